@@ -1,0 +1,48 @@
+# One library per folder of src/, and one test program per folder of tests/.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# GCC 12 reports false -Wrestrict and -Wmaybe-uninitialized findings inside std::string and std::optional.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+if(WEIR_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+if(WEIR_SANITIZE)
+  add_compile_options(-fsanitize=${WEIR_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${WEIR_SANITIZE})
+endif()
+
+function(weir_add_folders parent)
+  file(GLOB lists CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${parent}/*/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    get_filename_component(folder ${list} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+# weir_library(NAME [USES folder...] [LINKS target...] [PACKAGES pkg-config-name...])
+function(weir_library name)
+  cmake_parse_arguments(ARG "" "" "USES;LINKS;PACKAGES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(weir_${name} STATIC ${sources})
+  target_include_directories(weir_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  list(TRANSFORM ARG_USES PREPEND weir_)
+  target_link_libraries(weir_${name} PUBLIC ${ARG_USES} ${ARG_LINKS})
+  if(ARG_PACKAGES)
+    pkg_check_modules(${name}_packages REQUIRED QUIET IMPORTED_TARGET GLOBAL ${ARG_PACKAGES})
+    target_link_libraries(weir_${name} PRIVATE PkgConfig::${name}_packages)
+  endif()
+endfunction()
+
+# weir_test(NAME [LINKS target...]) links only the folder under test, so an upward call fails to link.
+function(weir_test name)
+  cmake_parse_arguments(ARG "" "" "LINKS" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_test ${sources})
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name}_test PRIVATE weir_${name} ${ARG_LINKS} GTest::gmock_main)
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS unit)
+endfunction()

@@ -1,0 +1,2 @@
+find_package(fmt REQUIRED GLOBAL)
+weir_library(base LINKS fmt::fmt Threads::Threads)

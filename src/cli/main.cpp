@@ -1,0 +1,55 @@
+#include <CLI/CLI.hpp>
+
+#include "base/text.h"
+#include "cli/command.h"
+
+namespace weir::cli {
+namespace {
+
+void add_option(CLI::App& app, const Option& option) {
+  std::visit(
+      [&]<typename T>(T* target) {
+        if constexpr (std::is_same_v<T, bool>) {
+          app.add_flag(option.names, *target, option.help);
+        } else {
+          CLI::Option* added = app.add_option(option.names, *target, option.help)->required(option.required);
+          // A repeatable flag takes one value each time, so it cannot swallow a positional argument.
+          if (option.names.starts_with('-')) added->allow_extra_args(false);
+        }
+      },
+      option.target);
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Weir: an MQTT broker that understands its messages", "weir");
+  app.set_version_flag("--version", "weir " WEIR_VERSION);
+  app.require_subcommand(0, 1);
+  const std::vector<Command> commands = all_commands();
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    CLI::App* sub = app.add_subcommand(command.name, command.summary);
+    sub->footer("Example:\n  " + command.example);
+    for (const Option& option : command.options) add_option(*sub, option);
+    names.push_back(command.name);
+  }
+  if (argc > 1 && argv[1][0] != '-' && std::find(names.begin(), names.end(), argv[1]) == names.end()) {
+    return report(
+        {fmt::format("there is no command '{}'; see weir --help", argv[1]), {}, suggest(argv[1], names)},
+        kBadUsage);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kDone : kBadUsage;
+  }
+  for (const Command& command : commands) {
+    if (app.got_subcommand(command.name)) return command.run();
+  }
+  fmt::print(stderr, "{}", app.help());
+  return kBadUsage;
+}
+
+}  // namespace
+}  // namespace weir::cli
+
+int main(int argc, char** argv) { return weir::cli::run(argc, argv); }
