@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sql/ast.h"
+
+namespace weir::sql {
+
+inline constexpr std::size_t kMaxSqlBytes = std::size_t{16} << 20;
+// Bounds the height of the tree, so everything that walks it may recurse.
+inline constexpr int kMaxNesting = 200;
+
+Result<std::vector<Statement>> parse_statements(std::string_view text);
+Result<ExprPtr> parse_expression(std::string_view text);
+
+// The message and, if the error has a span, `origin`, line and column, the line with a caret under it, and
+// the hint.
+std::string describe_error(const Error& error, std::string_view text, std::string_view origin);
+
+}  // namespace weir::sql
