@@ -18,6 +18,13 @@ inline Value to_number(Value value) { return value.is_number() ? value : coerce_
 // Where a condition is needed: from a Bool, a number (true unless zero), or text such as 'true'.
 std::optional<bool> to_bool(Value value);
 
+// Where a time is needed: a Time, from one, ISO 8601 text or an epoch number. Else NULL.
+Value to_time(Value value);
+
+// Where a duration is needed: an Interval, from one or from text such as '10s', '-1 month 2 days' or
+// '01:30:00'. Else NULL.
+Value to_interval(Value value);
+
 // As CAST to text gives it: text unquoted, times in ISO 8601, nothing for NULL.
 void append_text(std::string& out, Value value);
 std::string_view to_text(Value value, Arena& arena);
