@@ -1,0 +1,1 @@
+weir_library(mqtt USES base)

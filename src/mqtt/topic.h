@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace weir::mqtt {
+
+inline constexpr std::size_t kMaxTopicLevels = 200;
+
+// Valid UTF-8 of 1 to 65,535 bytes and at most kMaxTopicLevels levels; a topic has no wildcard, and a
+// filter's wildcards are whole levels, with '#' last.
+bool is_valid_topic(std::string_view topic);
+bool is_valid_filter(std::string_view filter);
+
+// A filter that starts with a wildcard does not match a topic that starts with '$' [MQTT-4.7.2-1].
+bool matches(std::string_view filter, std::string_view topic);
+
+// "$share/GROUP/FILTER" taken apart; any other filter has no group.
+struct SharedFilter {
+  std::string_view group;
+  std::string_view filter;
+};
+// Nothing if the group or the filter is invalid.
+std::optional<SharedFilter> parse_subscription(std::string_view text);
+
+// Walks the levels of a topic or filter. "a/" has two, the second empty.
+class Levels {
+ public:
+  explicit Levels(std::string_view text) : rest_(text) {}
+
+  bool at_end() const { return at_end_; }
+  std::string_view next() {
+    const std::size_t slash = rest_.find('/');
+    const std::string_view level = rest_.substr(0, slash);
+    at_end_ = slash == std::string_view::npos;
+    if (!at_end_) rest_.remove_prefix(slash + 1);
+    return level;
+  }
+
+ private:
+  std::string_view rest_;
+  bool at_end_ = false;
+};
+
+}  // namespace weir::mqtt
