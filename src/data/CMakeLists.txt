@@ -1,1 +1,1 @@
-weir_library(data USES base)
+weir_library(data USES base PACKAGES simdjson absl_time absl_strings)
