@@ -1,0 +1,1 @@
+weir_library(broker USES base mqtt store)

@@ -1,0 +1,39 @@
+#include "broker/message.h"
+
+#include "mqtt/wire.h"
+
+namespace weir::broker {
+
+SharedMessage share(const Message& message) {
+  // One allocation holds the reference count, the Message and, behind it, the text.
+  const std::size_t words = (sizeof(Message) + message.size()) / sizeof(std::uint64_t) + 1;
+  auto storage = std::make_shared_for_overwrite<std::uint64_t[]>(words);
+  auto* copy = new (storage.get()) Message(message);
+  char* text = reinterpret_cast<char*>(copy + 1);
+  for (std::string_view* field : {&copy->topic, &copy->payload, &copy->properties}) {
+    char* const start = text;
+    text = mqtt::put_bytes(text, *field);
+    *field = {start, field->size()};
+  }
+  return {std::move(storage), copy};
+}
+
+void write_message(ByteWriter& out, const Message& message) {
+  out.text(message.topic);
+  out.text(message.payload);
+  out.text(message.properties);
+  out.fixed(message.arrival);
+  out.varint(message.expires == kNever ? 0 : message.expires);
+  out.fixed(message.qos);
+  out.fixed(message.retain);
+}
+
+Message read_message(ByteReader& in) {
+  Message message{in.text(), in.text(), in.text(), in.fixed<Timestamp>()};
+  if (const auto expires = static_cast<Timestamp>(in.varint()); expires != 0) message.expires = expires;
+  message.qos = in.fixed<std::uint8_t>();
+  message.retain = in.fixed<bool>();
+  return message;
+}
+
+}  // namespace weir::broker

@@ -1,0 +1,1 @@
+weir_library(store USES base PACKAGES sqlite3 zlib)
