@@ -2,7 +2,13 @@
 
 namespace weir::cli {
 
-std::vector<Command> all_commands() { return {}; }
+Command passwd_command();
+
+std::vector<Command> all_commands() {
+  std::vector<Command> commands;
+  commands.push_back(passwd_command());
+  return commands;
+}
 
 ExitStatus report(const Error& error, ExitStatus status) {
   fmt::print(stderr, "weir: {}\n", error.message);

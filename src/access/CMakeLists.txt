@@ -1,0 +1,1 @@
+weir_library(access USES base mqtt PACKAGES libcrypto)
