@@ -6,10 +6,15 @@
 
 namespace weir::net {
 
-CurlHandle::CurlHandle() {
+void initialise_curl() {
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  WEIR_CHECK(initialised == CURLE_OK);
+}
+
+CurlHandle::CurlHandle() {
+  initialise_curl();
   handle_ = curl_easy_init();
-  WEIR_CHECK(initialised == CURLE_OK && handle_);
+  WEIR_CHECK(handle_);
   static_assert(sizeof error_ >= CURL_ERROR_SIZE);
   curl_easy_setopt(handle_, CURLOPT_ERRORBUFFER, error_);
   curl_easy_setopt(handle_, CURLOPT_NOSIGNAL, 1L);

@@ -10,6 +10,9 @@ struct curl_slist;
 
 namespace weir::net {
 
+// Call before any other use of libcurl; a CurlHandle does so itself.
+void initialise_curl();
+
 // A libcurl easy handle that speaks only HTTP and HTTPS, follows no redirect, and verifies certificates.
 class CurlHandle {
  public:

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "server/config.h"
+
+namespace weir::server {
+
+// What SQL sent through the API may read, write and post to. A refusal says what to add under [allow].
+class AllowList {
+ public:
+  // The data folder stays out of reach, even inside an allowed folder.
+  AllowList(AllowConfig allowed, std::string data_folder)
+      : allowed_(std::move(allowed)), data_folder_(std::move(data_folder)) {}
+
+  // For a path as SQL spells it: whatever its {column}s or glob stand for, it starts in an allowed folder and
+  // never climbs. What they stand for may yet be a symbolic link, so give check_file each real path too.
+  Result<> check_path(std::string_view pattern) const;
+  // For a real path, which need not exist. Follows symbolic links, and so reads the disk.
+  Result<> check_file(const std::string& path) const;
+
+  // The scheme, host and port must hold no {column}.
+  Result<> check_url(std::string_view pattern) const;
+
+ private:
+  AllowConfig allowed_;
+  std::string data_folder_;
+};
+
+}  // namespace weir::server
