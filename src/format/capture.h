@@ -17,6 +17,7 @@ struct Captured {
   bool retain = false;
 };
 
+// Appends the line, with its newline.
 void append_captured(std::string& out, const Captured& message);
 
 class CaptureReader {

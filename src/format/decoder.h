@@ -55,9 +55,13 @@ struct Decoded {
 struct Settings;
 // The option names that parse_settings takes: `format`, `delimiter` and so on.
 std::span<const std::string> option_names();
-// `path` is empty for messages; for a file, its extension gives the default format.
+// `path` is empty for messages; for a file, its extension gives the default format. Options of
+// other names are ignored.
 Result<std::shared_ptr<const Settings>> parse_settings(std::span<const Option> options,
                                                        std::string_view path);
+
+// For messages: whether the names given in `header` have every column that is read.
+Result<void> check_fields(const Settings& settings, const std::vector<Field>& fields);
 
 struct Payload {
   std::string_view topic;

@@ -1,0 +1,1 @@
+weir_library(format USES data PACKAGES zlib)
