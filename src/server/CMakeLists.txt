@@ -1,1 +1,1 @@
-weir_library(server USES base mqtt access net PACKAGES tomlplusplus)
+weir_library(server USES base mqtt access net connectors PACKAGES tomlplusplus)
