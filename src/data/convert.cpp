@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "data/interval_text.h"
+#include "data/json.h"
 #include "data/time_text.h"
 
 namespace weir {
@@ -41,32 +42,9 @@ int compare_alike(Value a, Value b) {
   return sign_of_difference(a.as_int(), b.as_int());
 }
 
-// `value` as the kind of thing that `other` is; itself if it is `other` that has to give way.
-Value read_like(Value value, Value other) {
-  if (value.is(Type::Bool) && other.is_number()) return coerce_to_number(value);
-  if (!value.is(Type::Text)) return value;
-  if (other.is_number()) return parse_number(value.as_text());
-  if (other.is(Type::Time)) return to_time(value);
-  if (other.is(Type::Interval)) return to_interval(value);
-  if (!other.is(Type::Bool)) return value;
-  const std::optional<bool> truth = to_bool(value);
-  return truth ? Value::boolean(*truth) : Value();
-}
-
 int kind_rank(Value value) {
   if (value.is_null()) return static_cast<int>(Type::Json) + 1;
   return static_cast<int>(value.is(Type::Float) ? Type::Int : value.type());
-}
-
-void append_float(std::string& out, double value) {
-  const double size = std::abs(value);
-  const bool plain = size == 0 || (size >= 1e-4 && size < 1e16);
-  char digits[40];
-  const char* end = std::to_chars(digits, std::end(digits), value,
-                                  plain ? std::chars_format::fixed : std::chars_format::scientific)
-                        .ptr;
-  out.append(digits, static_cast<std::size_t>(end - digits));
-  if (plain && value == std::trunc(value)) out += ".0";
 }
 
 void append_escaped_bytes(std::string& out, std::string_view bytes) {
@@ -128,7 +106,7 @@ void append_text(std::string& out, Value value) {
   switch (value.type()) {
     case Type::Null: break;
     case Type::Bool: out += value.as_bool() ? "true" : "false"; break;
-    case Type::Int: out += std::to_string(value.as_int()); break;
+    case Type::Int: append_integer(out, value.as_int()); break;
     case Type::Float: append_float(out, value.as_float()); break;
     case Type::Time: append_time(out, value.as_int()); break;
     case Type::Interval: append_interval(out, value); break;
@@ -144,6 +122,17 @@ std::string_view to_text(Value value, Arena& arena) {
   text.clear();
   append_text(text, value);
   return arena.copy(text);
+}
+
+Value read_like(Value value, Value other) {
+  if (value.is(Type::Bool) && other.is_number()) return coerce_to_number(value);
+  if (!value.is(Type::Text)) return value;
+  if (other.is_number()) return parse_number(value.as_text());
+  if (other.is(Type::Time)) return to_time(value);
+  if (other.is(Type::Interval)) return to_interval(value);
+  if (!other.is(Type::Bool)) return value;
+  const std::optional<bool> truth = to_bool(value);
+  return truth ? Value::boolean(*truth) : Value();
 }
 
 std::optional<int> compare(Value a, Value b) {

@@ -29,6 +29,9 @@ Value to_interval(Value value);
 void append_text(std::string& out, Value value);
 std::string_view to_text(Value value, Arena& arena);
 
+// What `value` stands for when it is compared with `other`; itself if it is `other` that gives way.
+Value read_like(Value value, Value other);
+
 // SQL's comparison: negative, zero or positive. Text is read as a number, time or duration when the other
 // side is one. Nothing if either is NULL or they cannot be compared.
 std::optional<int> compare(Value a, Value b);

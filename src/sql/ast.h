@@ -60,6 +60,7 @@ struct Expr {
   bool distinct = false;
   ExprPtr filter;
   std::optional<Over> over;
+  int height = 1;
 };
 
 struct SelectItem {

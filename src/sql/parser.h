@@ -9,8 +9,10 @@
 namespace weir::sql {
 
 inline constexpr std::size_t kMaxSqlBytes = std::size_t{16} << 20;
-// Bounds the height of the tree, so everything that walks it may recurse.
+// These bound the height of the tree, so everything that walks it may recurse. Brackets, calls, subqueries
+// and joins nest; `a + b + c` only grows taller; a run of ANDs or ORs, or an IN list, is one level.
 inline constexpr int kMaxNesting = 200;
+inline constexpr int kMaxExpressionHeight = 1024;
 
 Result<std::vector<Statement>> parse_statements(std::string_view text);
 Result<ExprPtr> parse_expression(std::string_view text);
