@@ -18,7 +18,7 @@ struct BridgeSettings {
   std::string username;
   std::string password;
   bool mqtt5 = true;
-  int qos = 1;  // On the link, in both directions: 1 or 2.
+  bool store_qos0 = true;  // Queue QoS 0 messages on disk too, and send them at QoS 1.
 
   // A topic T that matches one of these is `local_prefix` + T here and `remote_prefix` + T there.
   std::vector<std::string> out;
@@ -29,6 +29,7 @@ struct BridgeSettings {
   Micros keep_alive = 30 * kSecond;
   Micros max_backoff = 30 * kSecond;
   std::uint16_t max_in_flight = 1000;
+  std::uint64_t packet_size = 256 << 20;  // The largest that the far side takes, if it cannot say so itself.
 };
 
 }  // namespace weir::connectors

@@ -125,7 +125,8 @@ void read_bridge(ConfigTable& table, Config& config) {
   table.require("url");
   table.parsed("url", bridge.url, parse_bridge_url);
   bridge.mqtt5 = table.choice("version", {"5", "3.1.1"}) == "5";
-  table.integer("qos", bridge.qos, 1, 2);
+  table.flag("store_qos0", bridge.store_qos0);
+  table.size("packet_size", bridge.packet_size, 64, 256 << 20);
   table.duration("keep_alive", bridge.keep_alive, kSecond, 12 * kHour);
   table.duration("max_backoff", bridge.max_backoff, 100 * kMillisecond, kHour);
   table.integer("max_in_flight", bridge.max_in_flight, 1, 30'000);

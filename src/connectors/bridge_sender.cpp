@@ -1,0 +1,96 @@
+#include "connectors/bridge_sender.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "mqtt/encode.h"
+
+namespace weir::connectors {
+namespace {
+
+// Whether the far side objects to the message itself, so that keeping it would only block those behind it.
+bool is_final(mqtt::Reason reason) {
+  using enum mqtt::Reason;
+  return reason == kNotAuthorized || reason == kTopicNameInvalid || reason == kPacketTooLarge ||
+         reason == kPayloadFormatInvalid;
+}
+
+}  // namespace
+
+std::size_t BridgeSender::room() const {
+  if (window_bytes_ >= kWindowBytes) return 0;
+  return settings_.max_in_flight - std::min<std::size_t>(settings_.max_in_flight, window_.size());
+}
+
+void BridgeSender::add(broker::Delivery delivery) {
+  window_bytes_ += delivery.message->size();
+  window_.push_back({std::move(delivery)});
+}
+
+void BridgeSender::send(mqtt::ClientSession& session, Timestamp wall, Instant now) {
+  for (; next_ < window_.size() && session.can_publish(1) && session.in_flight() < settings_.max_in_flight; ++next_) {
+    if (!window_[next_].done) send_one(window_[next_], session, wall, now);
+  }
+}
+
+void BridgeSender::send_one(Slot& slot, mqtt::ClientSession& session, Timestamp wall, Instant now) {
+  const broker::Message& message = *slot.delivery.message;
+  slot.done = message.expires <= wall || route_.has_crossed({message.properties});
+  if (slot.done) return;
+  const std::optional<std::string> topic = route_.outgoing_topic(message.topic);
+  if (!topic) return give_up(slot, "it has no topic on the far side");
+
+  const mqtt::ServerTerms& terms = session.terms();
+  const bool is_v5 = session.version() == mqtt::Version::k5;
+  const std::string properties = is_v5 ? route_.outgoing_properties(message, terms.is_weir, wall) : "";
+  const mqtt::Publish publish{.topic = *topic,
+                              .payload = message.payload,
+                              .properties = {properties},
+                              .qos = message.qos > 0 || settings_.store_qos0,
+                              .retain = message.retain && terms.retain_available};
+  if (encoded_size(publish, session.version()) > std::min<std::uint64_t>(terms.maximum_packet_size, settings_.packet_size)) {
+    return give_up(slot, "it is larger than the far side takes");
+  }
+  if (!is_v5 && route_.incoming_topic(*topic)) echoes_.expect(*topic, message.payload, now);
+  slot.packet_id = session.publish(publish);
+  slot.done = publish.qos == 0;
+  if (slot.done) sent_.add();
+}
+
+void BridgeSender::give_up(Slot& slot, std::string_view why) {
+  slot.done = true;
+  refused_.add();
+  log::warning("bridge {}: dropped a message on '{}': {}", settings_.name, slot.delivery.message->topic, why);
+}
+
+Result<> BridgeSender::on_published(std::uint16_t packet_id, mqtt::Reason reason) {
+  const auto end = window_.begin() + static_cast<std::ptrdiff_t>(next_);
+  const auto slot =
+      std::find_if(window_.begin(), end, [&](const Slot& each) { return !each.done && each.packet_id == packet_id; });
+  if (slot == end) return {};
+  if (is_final(reason)) {
+    give_up(*slot, fmt::format("the far side said: {}", describe(reason)));
+  } else if (is_failure(reason)) {
+    return fail("the far side cannot take messages now: {}", describe(reason));
+  } else {
+    slot->done = true;
+    sent_.add();
+  }
+  return {};
+}
+
+std::vector<broker::Commit::Acknowledgement> BridgeSender::release() {
+  using Acknowledgement = broker::Commit::Acknowledgement;
+  std::vector<Acknowledgement> released;
+  for (; can_release(); window_.pop_front()) {
+    const broker::Delivery& delivery = window_.front().delivery;
+    window_bytes_ -= delivery.message->size();
+    if (next_ > 0) --next_;
+    if (delivery.sequence == 0) continue;
+    const auto same_channel = std::ranges::find(released, delivery.channel, &Acknowledgement::channel);
+    (same_channel == released.end() ? released.emplace_back() : *same_channel) = {delivery.sequence, delivery.channel};
+  }
+  return released;
+}
+
+}  // namespace weir::connectors
