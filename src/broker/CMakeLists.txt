@@ -1,1 +1,2 @@
-weir_library(broker USES base mqtt store)
+weir_library(broker USES base mqtt store access)
+set_source_files_properties(system_topics.cpp PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")

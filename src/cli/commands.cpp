@@ -2,10 +2,12 @@
 
 namespace weir::cli {
 
+Command serve_command();
 Command passwd_command();
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
+  commands.push_back(serve_command());
   commands.push_back(passwd_command());
   return commands;
 }

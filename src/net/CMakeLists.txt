@@ -1,2 +1,2 @@
 find_package(Boost REQUIRED)
-weir_library(net USES base mqtt LINKS Boost::headers PACKAGES openssl libcurl)
+weir_library(net USES base mqtt broker LINKS Boost::headers wslay PACKAGES openssl libcurl)

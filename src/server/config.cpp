@@ -140,6 +140,14 @@ void read_limits(ConfigTable& table, Limits& limits) {
   table.size("queue_size", limits.queue_size, 1 << 10, kMaxSize);
   table.size("sink_queue_size", limits.sink_queue_size, 1 << 10, kMaxSize);
   table.size("data_size", limits.data_size, 1 << 20, kMaxSize);
+  table.size("queue_memory", limits.queue_memory, 1 << 10, kMaxSize);
+  table.size("retained_size", limits.retained_size, 1 << 10, kMaxSize);
+  table.integer("connections", limits.connections, 1, 100'000'000);
+  table.integer("sessions", limits.sessions, 1, 100'000'000);
+  table.duration("keep_alive", limits.keep_alive, kSecond, 18 * kHour);
+  table.duration("connect_timeout", limits.connect_timeout, 100 * kMillisecond, kHour);
+  table.duration("write_timeout", limits.write_timeout, 100 * kMillisecond, kDay);
+  table.texts("refused_filters", limits.refused_filters);
 }
 
 void read_http(ConfigTable& table, HttpConfig& http) {

@@ -29,6 +29,14 @@ struct Limits {
   std::uint64_t queue_size = std::uint64_t{1} << 30;        // Of each session and bridge.
   std::uint64_t sink_queue_size = std::uint64_t{64} << 20;  // Of each rule's file or http sink.
   std::uint64_t data_size = std::uint64_t{16} << 30;        // Of the whole data folder.
+  std::uint64_t queue_memory = std::uint64_t{8} << 20;      // Of each session, before it spills to disk.
+  std::uint64_t retained_size = std::uint64_t{1} << 30;
+  std::uint64_t connections = 100'000;
+  std::uint64_t sessions = 1'000'000;
+  Micros keep_alive = 0;  // The longest that an MQTT 5 client may use; 0 for any.
+  Micros connect_timeout = 10 * kSecond;
+  Micros write_timeout = 2 * kMinute;
+  std::vector<std::string> refused_filters;
 };
 
 struct HttpConfig {

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "access/policy.h"
+#include "base/time.h"
+#include "broker/outbox.h"
+#include "broker/settings.h"
+#include "mqtt/topic_aliases.h"
+
+namespace weir::broker {
+
+struct Session;
+
+// The broker's side of one network connection. The transport owns it, and touches it only in a Turn.
+struct Client {
+  enum class Stage : std::uint8_t { kConnecting, kConnected, kClosed };
+  // Why its input is not being read. The packet that met the obstacle is offered again afterwards.
+  enum class Pause : std::uint8_t { kNone, kAuthenticating, kConsumerBehind, kNoRoom, kNotReading };
+
+  // An answer to a PUBLISH or PUBREL that waits for the disk, or behind one that does.
+  struct HeldAck {
+    CommitNumber commit;
+    std::uint16_t packet_id;
+    mqtt::PacketType type;
+    mqtt::Reason reason;
+  };
+
+  bool accepts_messages() const { return !blocked && outbox.size() < kOutboxBytes; }
+
+  // Set by the transport.
+  std::size_t shard = 0;
+  std::string address;
+  std::unique_ptr<std::string> certified_user;
+
+  std::uint64_t id = 0;
+  Session* session = nullptr;
+  Stage stage = Stage::kConnecting;
+  Pause pause = Pause::kNone;
+  mqtt::Version version = mqtt::Version::k311;
+  bool noticed = false;        // It is on its shard's attention list.
+  bool awaits_commit = false;  // It is on the list of those.
+  bool blocked = false;        // The socket has not taken all earlier output.
+  std::uint16_t receive_maximum = 0;
+  std::uint32_t max_packet_bytes = mqtt::kLargestPacketBytes;
+  std::optional<access::Verdict> verdict;
+  std::unique_ptr<mqtt::TopicAliases> aliases;
+
+  Outbox outbox;
+  Fifo<HeldAck> held_acks;
+
+  Instant heard = 0;
+  Micros silence_limit = 0;  // Zero for none.
+  Instant last_write = 0;    // While blocked.
+  Instant timer = kNever;
+};
+
+}  // namespace weir::broker

@@ -1,0 +1,146 @@
+#include "broker/consumers.h"
+
+#include <algorithm>
+
+#include "broker/delivery.h"
+#include "broker/output.h"
+#include "broker/records.h"
+#include "broker/routing.h"
+#include "broker/sessions.h"
+
+namespace weir::broker {
+namespace {
+
+void take_from(State& state, Session& session, Queue& queue, std::vector<Delivery>& batch,
+               std::size_t limit) {
+  while (batch.size() < limit) {
+    // The next in order may be on its way from the disk.
+    if (session.pauses_publishers() && queue.has_spilled() && queue.next_reliable() == nullptr) return;
+    const Entry* next = queue.next(true);
+    if (next == nullptr) return;
+    Entry entry = pop(state, session, queue, *next);
+    // A rule sees every message whenever it runs, or replay would differ from the live run.
+    if (entry.message->expires < state.now.wall && !session.pauses_publishers()) {
+      ++state.counts.messages_expired;
+      continue;
+    }
+    ++state.counts.messages_sent;
+    batch.push_back(
+        {std::move(entry.message), entry.logged && session.durable ? entry.sequence : 0, entry.channel});
+  }
+}
+
+Result<> check_message(const Message& message) {
+  constexpr std::size_t kHeaderBytes = 64;
+  if (!mqtt::is_valid_topic(message.topic))
+    return fail("'{}' is not a valid topic", message.topic.substr(0, 200));
+  if (message.qos > 2) return fail("there is no QoS {}", message.qos);
+  if (message.size() + kHeaderBytes > mqtt::kLargestPacketBytes)
+    return fail("a message is too large for MQTT");
+  if (message.properties.empty()) return {};
+  const mqtt::Properties properties{message.properties};
+  if (const auto valid = mqtt::validate(properties, mqtt::PacketType::kPublish); !valid)
+    return fail("{}", valid.error().detail);
+  std::string forwarded;
+  properties.append_forwarded(forwarded);
+  if (forwarded != message.properties) return fail("a message has a property that belongs to one connection");
+  return {};
+}
+
+void acknowledge(State& state, Session& session, Commit::Acknowledgement acknowledgement) {
+  Queue& queue = session.queue(acknowledgement.channel);
+  const Sequence through = std::min(acknowledgement.through, queue.taken_through());
+  if (!session.durable || through <= queue.acknowledged_through) return;
+  queue.acknowledged_through = through;
+  state.journal.note_progress(session);
+}
+
+}  // namespace
+
+Result<Session*> open_local(State& state, ConsumerOptions options) {
+  Session* session = state.find_named(options.name, true);
+  if (session != nullptr && session->is_attended())
+    return fail("the consumer '{}' is open already", options.name);
+  if (session != nullptr && !options.durable) end_session(state, *std::exchange(session, nullptr));
+  if (session == nullptr) session = &create_session(state, options.name, true);
+  session->durable = options.durable;
+  session->since = state.now.wall;
+  LocalEnd& local = *session->local;
+  local.ready = std::make_shared<ReadySignal>();
+  local.ready->call = std::move(options.ready);
+  local.signalled = session->has_backlog();
+  local.pauses_publishers = options.when_behind == ConsumerOptions::WhenBehind::kPausePublishers;
+  local.log_qos0 = options.durable && options.log_qos0;
+  state.journal.note_record(*session);
+  pump(state, *session);
+  return session;
+}
+
+void close_local(State& state, Session& session) {
+  session.local->ready = nullptr;
+  resume_publishers(state);
+  if (!session.durable) return end_session(state, session);
+  // Whoever opens it next starts from the last acknowledgement, as after a restart.
+  state.counts.queue_memory_bytes -= session.total(&Queue::memory_bytes);
+  for (Queue& queue : session.queues) queue.rewind();
+}
+
+Result<> check_filters(std::span<const std::string> filters) {
+  const auto bad = std::ranges::find_if_not(filters, mqtt::is_valid_filter);
+  if (bad != filters.end()) return fail("'{}' is not a valid topic filter", bad->substr(0, 200));
+  return {};
+}
+
+void change_local_filters(State& state, Session& session, std::span<const std::string> add,
+                          std::span<const std::string> remove) {
+  for (const std::string& filter : remove) {
+    if (remove_subscription(state, session, filter))
+      records::erase_subscription(state.journal, session, filter);
+  }
+  for (const std::string& filter : add) {
+    if (session.subscriptions.contains(filter)) continue;
+    records::put_subscription(state.journal, filter, add_subscription(state, session, filter, {{2, true}}));
+  }
+}
+
+void take_local(State& state, Session& session, std::vector<Delivery>& batch, std::size_t limit) {
+  session.local->signalled = true;
+  for (Queue& queue : session.queues) take_from(state, session, queue, batch, limit);
+  pump(state, session);
+  if (batch.empty()) {
+    session.local->signalled = false;
+  } else if (session.pauses_publishers() &&
+             session.total(&Queue::bytes) < state.settings.queue_memory_bytes / 2) {
+    resume_publishers(state);
+  }
+}
+
+Result<> check_commit(const Commit& commit) {
+  for (const Message& message : commit.messages) WEIR_TRY(check_message(message));
+  for (const store::Change& change : commit.changes) {
+    if (change.space.starts_with("broker.")) return fail("the space '{}' is the broker's own", change.space);
+  }
+  return {};
+}
+
+void apply_commit(State& state, Commit& commit, Session* from) {
+  for (Message& message : commit.messages) {
+    if (message.arrival == 0) message.arrival = state.now.wall;
+    publish(state, message, from);
+  }
+  if (from != nullptr) {
+    for (const Commit::Acknowledgement& acknowledgement : commit.acknowledgements)
+      acknowledge(state, *from, acknowledgement);
+  }
+  for (store::Change& change : commit.changes) state.journal.change(std::move(change));
+  if (commit.on_durable) state.journal.on_durable(std::move(commit.on_durable));
+}
+
+bool is_congested(const State& state, const Session* asker) {
+  return state.journal.refuses() || is_disk_behind(state) ||
+         std::ranges::any_of(state.consumer_names, [&](const auto& named) {
+           return named.second != asker && is_behind(state, *named.second);
+         });
+}
+
+}  // namespace weir::broker

@@ -1,0 +1,290 @@
+#include "broker/delivery.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/log.h"
+#include "broker/output.h"
+
+namespace weir::broker {
+namespace {
+
+using mqtt::Awaiting;
+using mqtt::PacketType;
+using Placement = Recipient::Placement;
+
+constexpr std::size_t kScarceMemoryBytes = 64 << 10;
+
+std::size_t memory_limit(const State& state, const Session& session) {
+  const Settings& settings = state.settings;
+  // Publishers stop well short of this; the rest is for local commits, which cannot be refused.
+  if (session.pauses_publishers()) return 16 * settings.queue_memory_bytes;
+  const bool scarce = state.counts.queue_memory_bytes > settings.total_queue_memory_bytes;
+  return scarce ? std::min<std::size_t>(kScarceMemoryBytes, settings.queue_memory_bytes)
+                : settings.queue_memory_bytes;
+}
+
+// A persistent session's QoS 2 message must be recorded as sent before it is.
+bool can_send(const State& state, const Session& session, std::uint8_t qos) {
+  if (qos == 2 && session.durable && state.journal.failing) return false;
+  return qos == 0 || session.window.has_room(session.client->receive_maximum);
+}
+
+mqtt::Properties outbound_properties(State& state, const Message& message, const Handling& handling) {
+  std::string& out = state.outbound_properties;
+  out.assign(message.properties).append(handling.subscription_ids);
+  if (message.expires != kNever) {
+    const Micros left =
+        std::clamp<Micros>(message.expires - state.now.wall, 0, mqtt::kNeverExpires * kSecond);
+    mqtt::add_property(out, mqtt::Property::kMessageExpiry,
+                       static_cast<std::uint32_t>((left + kSecond - 1) / kSecond));
+  }
+  return {out};
+}
+
+// Nothing if it is too large for the client, which counts as delivered [MQTT-3.1.2-25].
+std::optional<mqtt::Publish> prepare(State& state, Client& client, const Message& message,
+                                     const Handling& handling) {
+  mqtt::Publish publish{message.topic, message.payload, {message.properties}, 0,
+                        handling.qos,  handling.retain};
+  if (client.aliases || message.expires != kNever || !handling.subscription_ids.empty()) {
+    publish.properties = outbound_properties(state, message, handling);
+  }
+  const std::size_t size = mqtt::encoded_size(publish, client.version);
+  if (size > client.max_packet_bytes) {
+    ++state.counts.dropped_too_large;
+    return std::nullopt;
+  }
+  constexpr std::size_t kAliasBytes = 5;  // The property, and a byte more in each of two lengths.
+  if (client.aliases && size + kAliasBytes <= client.max_packet_bytes) {
+    const auto [alias, known] = client.aliases->assign(message.topic);
+    if (alias != 0) mqtt::add_property(state.outbound_properties, mqtt::Property::kTopicAlias, alias);
+    if (known) publish.topic = {};
+    publish.properties = {state.outbound_properties};
+  }
+  return publish;
+}
+
+void write(State& state, Client& client, const mqtt::Publish& publish) {
+  ++state.counts.messages_sent;
+  mqtt::put_publish(reserve_packet(state, client, mqtt::encoded_size(publish, client.version)), publish,
+                    client.version);
+}
+
+// Only a persistent session sends anything twice, so only its window keeps the message.
+void send_message(State& state, Session& session, const Handling& handling, Routed& routed) {
+  Client& client = *session.client;
+  auto publish = prepare(state, client, routed.message, handling);
+  if (!publish) return;
+  if (handling.qos > 0) {
+    Entry kept =
+        session.durable ? Entry{routed.shared(), routed.sequence, handling, routed.channel, true} : Entry();
+    publish->packet_id =
+        session.window.add(std::move(kept), handling.qos == 1 ? Awaiting::kPuback : Awaiting::kPubrec);
+    if (handling.qos == 2 && session.durable) hold_output(state, client, true);
+  }
+  write(state, client, *publish);
+}
+
+void send_release(State& state, Client& client, std::uint16_t packet_id) {
+  // Once the client has seen this it would take the PUBLISH for a new message, so none may follow a crash.
+  if (client.session->durable) hold_output(state, client, true);
+  send(state, client, mqtt::Ack{PacketType::kPubrel, packet_id});
+}
+
+void resend(State& state, Session& session, mqtt::SendWindow<Entry>::Slot& slot) {
+  Client& client = *session.client;
+  const Entry& entry = slot.item;
+  const bool wanted = entry.message && session.permissions.may_receive(entry.message->topic);
+  if (auto publish = wanted ? prepare(state, client, *entry.message, entry.handling) : std::nullopt) {
+    publish->packet_id = slot.packet_id;
+    publish->duplicate = true;
+    if (slot.awaiting == Awaiting::kPubrec) hold_output(state, client, true);
+    return write(state, client, *publish);
+  }
+  state.journal.note_progress(session);
+  if (slot.awaiting == Awaiting::kPuback) {
+    session.window.acknowledge({PacketType::kPuback, slot.packet_id});
+    return;
+  }
+  // The client may be holding this identifier, so the exchange is finished even with the message gone.
+  session.window.acknowledge({PacketType::kPubrec, slot.packet_id});
+  send_release(state, client, slot.packet_id);
+}
+
+// Channels are served in their order.
+bool send_next(State& state, Session& session) {
+  if (auto* slot = session.window.resend(session.client->receive_maximum)) {
+    resend(state, session, *slot);
+    return true;
+  }
+  for (Queue& queue : session.queues) {
+    const Entry* head = queue.next_reliable();
+    const Entry* next = queue.next(head != nullptr && can_send(state, session, head->handling.qos));
+    if (next == nullptr) continue;
+    const Entry entry = pop(state, session, queue, *next);
+    if (entry.message->expires < state.now.wall) {
+      ++state.counts.messages_expired;
+    } else if (session.permissions.may_receive(entry.message->topic)) {
+      Routed routed{*entry.message, entry.message, false, entry.channel, entry.sequence};
+      send_message(state, session, entry.handling, routed);
+    }
+    return true;
+  }
+  return false;
+}
+
+bool is_over_cap(const State& state, const Session& session) {
+  return session.total(&Queue::reliable_bytes) > state.settings.queue_bytes && !session.pauses_publishers();
+}
+
+// Messages in flight are older still than those dropped, and would pin the log behind them.
+std::size_t abandon_in_flight(Session& session, ChannelId channel) {
+  std::size_t abandoned = 0;
+  for (auto& slot : session.window.slots()) {
+    if (!slot.item.message || slot.item.channel != channel) continue;
+    slot.item = {};
+    ++abandoned;
+  }
+  return abandoned;
+}
+
+// Drops from the last channel first. Spilled messages come through memory to be dropped.
+void enforce_cap(State& state, Session& session) {
+  std::size_t dropped = 0;
+  for (std::size_t channel = session.queues.size(); channel-- > 0 && is_over_cap(state, session);) {
+    Queue& queue = session.queues[channel];
+    const std::size_t before = dropped;
+    for (; queue.next_reliable() != nullptr && is_over_cap(state, session); ++dropped) {
+      pop(state, session, queue, *queue.next_reliable());
+    }
+    if (dropped > before) {
+      dropped += abandon_in_flight(session, static_cast<ChannelId>(channel));
+      queue.acknowledged_through = queue.taken_through();
+      state.journal.note_progress(session);
+    }
+    if (queue.has_spilled()) break;
+  }
+  if (dropped == 0) return;
+  session.dropped += dropped;
+  state.counts.dropped_at_cap += dropped;
+  log::warning("the queue of '{}' is at its cap of {} bytes: dropped its oldest messages, {} so far",
+               session.name, state.settings.queue_bytes, session.dropped);
+}
+
+void request_loads(State& state, Session& session) {
+  const std::size_t low_water = memory_limit(state, session) / 8;
+  for (std::size_t channel = 0; channel < session.queues.size(); ++channel) {
+    Queue& queue = session.queues[channel];
+    if (!queue.has_spilled() || queue.loading || queue.reliable_memory_bytes() > low_water) continue;
+    if (!session.is_attended() && !is_over_cap(state, session)) continue;
+    queue.loading = true;
+    state.journal.reads.push_back(
+        {session.id, static_cast<ChannelId>(channel), queue.loaded_through(), queue.logged_through()});
+  }
+}
+
+void signal(State& state, Session& session) {
+  LocalEnd& local = *session.local;
+  if (local.signalled || !local.ready || session.total(&Queue::memory_bytes) == 0) return;
+  local.signalled = true;
+  state.ready_consumers.push_back(local.ready);
+}
+
+void drop_qos0(State& state, Session& session) {
+  if (!session.is_attended()) return;
+  ++state.counts.dropped_qos0;
+  if (std::has_single_bit(++session.dropped)) {
+    log::warning("'{}' is too far behind: dropped QoS 0 messages, {} so far", session.name, session.dropped);
+  }
+}
+
+}  // namespace
+
+Placement place(const State& state, const Recipient& recipient, const Routed& routed) {
+  const Session& session = *recipient.session;
+  const std::uint8_t qos = recipient.handling.qos;
+  if (session.client != nullptr && session.client->accepts_messages() && !session.has_backlog() &&
+      can_send(state, session, qos)) {
+    return Placement::kSend;
+  }
+  if (!session.is_attended()) return qos == 0 ? Placement::kDrop : Placement::kSpill;
+  const bool fits = session.total(&Queue::memory_bytes) < memory_limit(state, session);
+  if (qos == 0) {
+    // A subscriber is owed every retained message, but not any number of times over.
+    const bool owed = routed.borrowed && session.total(&Queue::count) < 4 * state.retained.count();
+    return fits || owed ? Placement::kMemory : Placement::kDrop;
+  }
+  const bool spilled = routed.channel < session.queues.size() && session.queues[routed.channel].has_spilled();
+  return fits && !spilled ? Placement::kMemory : Placement::kSpill;
+}
+
+void deliver(State& state, const Recipient& recipient, Routed& routed) {
+  Session& session = *recipient.session;
+  switch (recipient.placement) {
+    case Placement::kSend:
+      if (recipient.is_logged()) {
+        session.queue(routed.channel).bypass(routed.sequence);
+        state.journal.note_progress(session);
+      }
+      return send_message(state, session, recipient.handling, routed);
+    case Placement::kDrop: return drop_qos0(state, session);
+    case Placement::kSpill:
+      ++state.counts.messages_spilled;
+      session.queue(routed.channel).spill(routed.sequence, 1, routed.stored_bytes);
+      break;
+    case Placement::kMemory:
+      Entry entry{routed.shared(), routed.sequence,       recipient.handling,
+                  routed.channel,  recipient.is_logged(), routed.borrowed};
+      state.counts.queue_memory_bytes += entry.cost();
+      session.queue(routed.channel).push(std::move(entry));
+      break;
+  }
+  pump(state, session);
+}
+
+void pump(State& state, Session& session) {
+  if (!session.has_backlog()) return;
+  while (session.client != nullptr && session.client->accepts_messages() && send_next(state, session)) {
+  }
+  enforce_cap(state, session);
+  request_loads(state, session);
+  if (session.local) signal(state, session);
+}
+
+void on_acknowledgement(State& state, Client& client, const mqtt::Ack& ack) {
+  Session& session = *client.session;
+  if (session.window.acknowledge(ack) && session.durable) state.journal.note_progress(session);
+  if (ack.type == PacketType::kPubrec && !mqtt::is_failure(ack.reason))
+    send_release(state, client, ack.packet_id);
+  pump(state, session);
+}
+
+void load_page(State& state, Session& session, ChannelId channel, const store::QueuePage& page) {
+  Queue& queue = session.queue(channel);
+  for (const store::QueuePage::Item& item : page.items) {
+    ByteReader in(item.record);
+    Entry entry{share(read_message(in)), item.sequence, Handling::from_stored(item.note), channel, true};
+    state.counts.queue_memory_bytes += entry.cost();
+    queue.load(std::move(entry), item.record.size());
+  }
+  queue.end_load(page.through);
+  if (page.unreadable == 0) return;
+  session.dropped += page.unreadable;
+  state.counts.dropped_unreadable += page.unreadable;
+  log::error("{} messages queued for '{}' are damaged on disk, and were passed over", page.unreadable,
+             session.name);
+}
+
+Entry pop(State& state, Session& session, Queue& queue, const Entry& next) {
+  state.counts.queue_memory_bytes -= next.cost();
+  // What a durable consumer takes stays in the log until it is acknowledged.
+  if (next.logged && !(session.local && session.durable)) state.journal.note_progress(session);
+  return queue.pop(next);
+}
+
+bool is_behind(const State& state, const Session& session) {
+  return session.pauses_publishers() && session.total(&Queue::bytes) >= state.settings.queue_memory_bytes;
+}
+
+}  // namespace weir::broker

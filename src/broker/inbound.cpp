@@ -1,0 +1,285 @@
+#include <algorithm>
+
+#include "base/log.h"
+#include "broker/delivery.h"
+#include "broker/handshake.h"
+#include "broker/output.h"
+#include "broker/records.h"
+#include "broker/routing.h"
+#include "broker/transport.h"
+
+namespace weir::broker {
+namespace {
+
+using mqtt::Decoded;
+using mqtt::PacketType;
+using mqtt::Property;
+using mqtt::Reason;
+
+Decoded<Message> to_message(State& state, Client& client, const mqtt::Publish& publish) {
+  Message message{publish.topic, publish.payload, {}, state.now.wall, kNever, publish.qos, publish.retain};
+  const mqtt::Properties properties = publish.properties;
+  if (properties.bytes.empty()) return message;
+  if (properties.number(Property::kSubscriptionId))
+    return mqtt::forbidden("a client sent a subscription identifier");
+  if (const auto alias = properties.number(Property::kTopicAlias)) {
+    if (!client.aliases) client.aliases = std::make_unique<mqtt::TopicAliases>(0);
+    const auto topic = client.aliases->resolve(*alias, publish.topic);
+    if (!topic) return tl::unexpected(topic.error());
+    message.topic = *topic;
+  }
+  if (const auto seconds = properties.number(Property::kMessageExpiry))
+    message.expires = state.now.wall + *seconds * kSecond;
+  state.inbound_properties.clear();
+  properties.append_forwarded(state.inbound_properties);
+  message.properties = state.inbound_properties;
+  return message;
+}
+
+void answer_publish(State& state, Client& client, const mqtt::Publish& publish, Reason reason,
+                    bool once_durable) {
+  if (publish.qos == 0) return;
+  const PacketType type = publish.qos == 1 ? PacketType::kPuback : PacketType::kPubrec;
+  answer(state, client, {once_durable ? state.journal.await() : 0, publish.packet_id, type, reason});
+}
+
+// Before MQTT 5 there is no way to say no, so the client is made to wait instead.
+void refuse_publish(State& state, Client& client, const mqtt::Publish& publish, std::string_view why) {
+  if (client.version == mqtt::Version::k5) {
+    ++state.counts.messages_refused;
+    log::warning("refused a message from {}: {}", label(client), why);
+    return answer_publish(state, client, publish, Reason::kQuotaExceeded, false);
+  }
+  ++state.counts.publishers_paused;
+  log::warning("stopped reading from {} for now: {}", label(client), why);
+  pause(state, client, Client::Pause::kNoRoom);
+}
+
+void route_publish(State& state, Client& client, const mqtt::Publish& publish, const Message& message) {
+  Session& session = *client.session;
+  const Admission admission = offer(state, message, session);
+  switch (admission) {
+    case Admission::kDiskFull: return refuse_publish(state, client, publish, "the store is full");
+    case Admission::kRetainedFull:
+      return refuse_publish(state, client, publish, "retained messages are at their limit");
+    case Admission::kBehind:
+      ++state.counts.publishers_paused;
+      return pause(state, client, Client::Pause::kConsumerBehind);
+    case Admission::kDone:
+    case Admission::kDoneOnceDurable: break;
+  }
+  ++state.counts.messages_received;
+  if (publish.qos == 2) {
+    session.unreleased.insert(std::ranges::lower_bound(session.unreleased, publish.packet_id),
+                              publish.packet_id);
+    if (session.durable) state.journal.note_progress(session);
+  }
+  answer_publish(state, client, publish, Reason::kSuccess, admission == Admission::kDoneOnceDurable);
+}
+
+Decoded<> on_publish(State& state, Client& client, const mqtt::Publish& publish) {
+  const Session& session = *client.session;
+  const auto message = to_message(state, client, publish);
+  if (!message) return tl::unexpected(message.error());
+  if (publish.qos == 2 && std::ranges::binary_search(session.unreleased, publish.packet_id)) {
+    // The first copy may not be on disk yet.
+    answer_publish(state, client, publish, Reason::kSuccess, session.durable);
+  } else if (publish.qos == 2 && client.version == mqtt::Version::k5 &&
+             session.unreleased.size() >= kReceiveMaximum) {
+    return mqtt::violation(Reason::kReceiveMaximumExceeded, "too many QoS 2 messages are unreleased");
+  } else if (may_publish(session, message->topic)) {
+    route_publish(state, client, publish, *message);
+  } else {
+    ++state.counts.messages_denied;
+    log::warning("denied {} a message on '{}'", label(client), message->topic);
+    answer_publish(state, client, publish, Reason::kNotAuthorized, false);
+  }
+  return {};
+}
+
+// The client will use the identifier again after PUBCOMP, so by then it must be forgotten on disk too.
+void on_release(State& state, Client& client, const mqtt::Ack& release) {
+  const std::uint16_t packet_id = release.packet_id;
+  Session& session = *client.session;
+  const auto found = std::ranges::lower_bound(session.unreleased, packet_id);
+  const bool known = found != session.unreleased.end() && *found == packet_id;
+  if (known) session.unreleased.erase(found);
+  if (known && session.durable) state.journal.note_progress(session);
+  answer(state, client,
+         {session.durable ? state.journal.await() : 0, packet_id, PacketType::kPubcomp,
+          known ? Reason::kSuccess : Reason::kPacketIdNotFound});
+}
+
+std::optional<std::pair<Reason, const char*>> objection(const State& state, const Session& session,
+                                                        std::string_view text) {
+  const auto parsed = mqtt::parse_subscription(text);
+  if (!parsed) return {{Reason::kTopicFilterInvalid, "it is not a valid filter"}};
+  const auto& refused = state.settings.refused_filters;
+  if (std::ranges::find(refused, parsed->filter) != refused.end()) {
+    return {{Reason::kUnspecifiedError, "the configuration refuses it"}};
+  }
+  if (session.subscription_bytes + filter_cost(text) > state.settings.subscription_bytes) {
+    return {{Reason::kQuotaExceeded, "the session has too many subscriptions"}};
+  }
+  if (state.journal.refuses() && is_disk_behind(state) && session.durable) {
+    return {{Reason::kQuotaExceeded, "the store is full"}};
+  }
+  return std::nullopt;
+}
+
+void send_suback(State& state, Client& client, const mqtt::Suback& suback) {
+  if (client.session->durable) hold_output(state, client, false);
+  send(state, client, suback);
+}
+
+Decoded<> on_subscribe(State& state, Client& client, const mqtt::Subscribe& subscribe) {
+  Session& session = *client.session;
+  mqtt::Suback suback{PacketType::kSuback, subscribe.packet_id};
+  const std::uint32_t identifier = subscribe.properties.number(Property::kSubscriptionId).value_or(0);
+  std::set<std::string_view> owed_retained;
+  for (const auto& [text, options] : subscribe.filters) {
+    const bool shared = text.starts_with("$share/");
+    if (shared && options.no_local) return mqtt::forbidden("a shared subscription cannot be No Local");
+    if (const auto refusal = objection(state, session, text)) {
+      log::warning("refused {} a subscription to '{}': {}", label(client), text, refusal->second);
+      suback.reasons.push_back(refusal->first);
+      continue;
+    }
+    const bool is_new = !session.subscriptions.contains(text);
+    records::put_subscription(state.journal, text,
+                              add_subscription(state, session, text, {options, identifier}));
+    suback.reasons.push_back(static_cast<Reason>(options.qos));
+    using enum mqtt::RetainHandling;
+    if (!shared && (options.retain_handling == kSend || (options.retain_handling == kSendIfNew && is_new))) {
+      owed_retained.insert(text);
+    }
+  }
+  send_suback(state, client, suback);
+  for (const auto& filter : subscribe.filters) {
+    if (owed_retained.erase(filter.text) > 0)
+      send_retained(state, session.subscriptions.find(filter.text)->second);
+  }
+  return {};
+}
+
+void on_unsubscribe(State& state, Client& client, const mqtt::Subscribe& unsubscribe) {
+  mqtt::Suback unsuback{PacketType::kUnsuback, unsubscribe.packet_id};
+  for (const auto& filter : unsubscribe.filters) {
+    const bool existed = remove_subscription(state, *client.session, filter.text);
+    if (existed) records::erase_subscription(state.journal, *client.session, filter.text);
+    unsuback.reasons.push_back(existed ? Reason::kSuccess : Reason::kNoSubscriptionExisted);
+  }
+  send_suback(state, client, unsuback);
+}
+
+Decoded<> on_disconnect(State& state, Client& client, const mqtt::Disconnect& disconnect) {
+  Session& session = *client.session;
+  if (const auto expiry = disconnect.properties.number(Property::kSessionExpiry)) {
+    if (session.expiry_seconds == 0 && *expiry != 0)
+      return mqtt::forbidden("a session cannot be made to last at its end");
+    session.expiry_seconds = *expiry;
+  }
+  if (disconnect.reason == Reason::kSuccess) session.will.reset();
+  log::info("{} disconnected{}{}", label(client), disconnect.reason == Reason::kSuccess ? "" : ": ",
+            disconnect.reason == Reason::kSuccess ? "" : mqtt::describe(disconnect.reason));
+  close(state, client, std::nullopt, {});
+  return {};
+}
+
+Decoded<> handle(State& state, Client& client, const mqtt::Frame& frame) {
+  const auto with = [&](auto decode, auto handler) -> Decoded<> {
+    const auto packet = decode(frame, client.version);
+    if (!packet) return tl::unexpected(packet.error());
+    if constexpr (std::is_void_v<decltype(handler(state, client, *packet))>) {
+      handler(state, client, *packet);
+      return {};
+    } else {
+      return handler(state, client, *packet);
+    }
+  };
+  switch (frame.type) {
+    case PacketType::kPublish: return with(mqtt::decode_publish, on_publish);
+    case PacketType::kPuback:
+    case PacketType::kPubrec:
+    case PacketType::kPubcomp: return with(mqtt::decode_ack, on_acknowledgement);
+    case PacketType::kPubrel: return with(mqtt::decode_ack, on_release);
+    case PacketType::kSubscribe: return with(mqtt::decode_subscribe, on_subscribe);
+    case PacketType::kUnsubscribe: return with(mqtt::decode_subscribe, on_unsubscribe);
+    case PacketType::kDisconnect: return with(mqtt::decode_disconnect, on_disconnect);
+    case PacketType::kPingreq:
+      if (!frame.body.empty()) return mqtt::malformed("a PINGREQ has a body");
+      send_bytes(state, client, mqtt::kPingresp);
+      return {};
+    default: return mqtt::forbidden("a connected client may not send this type of packet");
+  }
+}
+
+// Answers pile up for a client that sends without reading, so it has to wait for them to go.
+bool is_swamped(const Client& client) {
+  constexpr std::size_t kMaxHeldAcks = 65535;
+  return ((client.blocked || client.outbox.is_holding()) && client.outbox.size() > 4 * kOutboxBytes) ||
+         client.held_acks.size() >= kMaxHeldAcks;
+}
+
+// Returns the size of the packet, or 0 if it was not handled.
+Decoded<std::size_t> receive_one(State& state, Client& client, std::string_view bytes) {
+  const bool connected = client.stage == Client::Stage::kConnected;
+  const auto frame = mqtt::next_frame(bytes, connected ? state.settings.packet_bytes : kMaxConnectBytes);
+  if (!frame) return tl::unexpected(frame.error());
+  if (!connected && frame->size > 0 && frame->type != PacketType::kConnect) {
+    return mqtt::forbidden("the first packet is not CONNECT");
+  }
+  if (!frame->complete) return 0;
+  if (!connected) {
+    on_connect(state, client, *frame);
+  } else if (const Decoded<> handled = handle(state, client, *frame); !handled) {
+    return tl::unexpected(handled.error());
+  }
+  return client.pause == Client::Pause::kNone ? frame->size : 0;
+}
+
+}  // namespace
+
+std::size_t receive(State& state, Client& client, std::string_view bytes) {
+  if (client.stage == Client::Stage::kClosed || client.pause != Client::Pause::kNone) return 0;
+  if (is_swamped(client)) {
+    pause(state, client, Client::Pause::kNotReading);
+    return 0;
+  }
+  // Part of a large packet on a slow link is a sign of life too.
+  if (client.stage == Client::Stage::kConnected) client.heard = state.now.instant;
+  std::size_t used = 0;
+  while (client.stage != Client::Stage::kClosed) {
+    const auto size = receive_one(state, client, bytes.substr(used));
+    if (!size) {
+      ++state.counts.protocol_errors;
+      const auto [reason, detail] = size.error();
+      close(state, client, reason, fmt::format("{}: {}", mqtt::describe(reason), detail));
+    }
+    if (size.value_or(0) == 0) break;
+    used += *size;
+    ++state.counts.packets_received;
+  }
+  state.counts.bytes_received += used;
+  return used;
+}
+
+void on_blocked(State& state, Client& client, bool made_progress) {
+  if (client.stage == Client::Stage::kClosed) return;
+  if (made_progress || !client.blocked) client.last_write = state.now.instant;
+  if (!std::exchange(client.blocked, true)) arm_client_timer(state, client);
+}
+
+void on_drained(State& state, Client& client) {
+  if (client.stage == Client::Stage::kClosed) return;
+  if (std::exchange(client.blocked, false)) state.notice(client);
+  if (client.pause == Client::Pause::kNotReading) resume(state, client);
+  if (client.session != nullptr) pump(state, *client.session);
+}
+
+bool awaits_drain(const Client& client) {
+  return client.blocked || client.pause == Client::Pause::kNotReading ||
+         (client.session != nullptr && client.session->has_backlog());
+}
+
+}  // namespace weir::broker

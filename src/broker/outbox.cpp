@@ -1,0 +1,53 @@
+#include "broker/outbox.h"
+
+#include "base/check.h"
+#include "broker/settings.h"
+#include "mqtt/wire.h"
+
+namespace weir::broker {
+
+Buffer& Buffer::operator=(Buffer&& other) noexcept {
+  std::swap(data_, other.data_);
+  std::swap(size_, other.size_);
+  std::swap(capacity_, other.capacity_);
+  return *this;
+}
+
+void Buffer::append(std::string_view bytes) { mqtt::put_bytes(extend(bytes.size()), bytes); }
+
+void Buffer::reserve(std::size_t capacity) {
+  if (capacity <= capacity_) return;
+  data_ = static_cast<char*>(std::realloc(data_, capacity));
+  WEIR_CHECK(data_ != nullptr);
+  capacity_ = capacity;
+}
+
+void Outbox::hold(CommitNumber commit, bool essential) {
+  if (!holds_.empty() && holds_.back().commit == commit && holds_.back().essential == essential) return;
+  holds_.push({commit, bytes_.size(), essential});
+}
+
+void Outbox::release(CommitNumber durable, bool disk_failing) {
+  while (!holds_.empty() &&
+         (holds_.front().commit <= durable || (disk_failing && !holds_.front().essential))) {
+    holds_.pop();
+  }
+}
+
+void Outbox::discard_held() {
+  if (!holds_.empty()) bytes_.truncate(holds_.front().offset);
+  holds_.clear();
+}
+
+Buffer Outbox::take() {
+  const std::size_t ready = holds_.empty() ? bytes_.size() : holds_.front().offset;
+  if (ready == 0) return {};
+  last_taken_ = static_cast<std::uint32_t>(std::min(ready, kOutboxBytes));
+  Buffer taken = std::move(bytes_);
+  bytes_.append(taken.view().substr(ready));
+  taken.truncate(ready);
+  for (Hold& hold : holds_) hold.offset -= ready;
+  return taken;
+}
+
+}  // namespace weir::broker

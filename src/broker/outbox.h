@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "base/fifo.h"
+
+namespace weir::broker {
+
+// Counts the store's group commits. What waits for commit N may go once N is durable.
+using CommitNumber = std::uint64_t;
+
+// Bytes that grow without being zeroed first.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Buffer&& other) noexcept { *this = std::move(other); }
+  Buffer& operator=(Buffer&& other) noexcept;
+  ~Buffer() { std::free(data_); }
+
+  char* extend(std::size_t count) {
+    if (count > capacity_ - size_) reserve(std::max(size_ + count, 2 * capacity_));
+    return data_ + std::exchange(size_, size_ + count);
+  }
+  void append(std::string_view bytes);
+  void reserve(std::size_t capacity);
+  void truncate(std::size_t size) { size_ = size; }
+
+  std::size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  std::string_view view() const { return {data_, size_}; }
+
+ private:
+  char* data_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
+};
+
+// Encoded packets on their way to one client. It holds no memory while it is empty.
+class Outbox {
+ public:
+  char* extend(std::size_t count) {
+    if (bytes_.empty()) bytes_.reserve(std::max<std::size_t>(count, last_taken_));
+    return bytes_.extend(count);
+  }
+  std::size_t size() const { return bytes_.size(); }
+
+  // What is added from now on waits for `commit`. If the disk fails, only an essential hold goes on waiting.
+  void hold(CommitNumber commit, bool essential);
+  void release(CommitNumber durable, bool disk_failing);
+  void discard_held();
+  bool is_holding() const { return !holds_.empty(); }
+
+  // Everything before the first hold.
+  Buffer take();
+
+ private:
+  struct Hold {
+    CommitNumber commit;
+    std::size_t offset;
+    bool essential;
+  };
+
+  Buffer bytes_;
+  Fifo<Hold> holds_;
+  std::uint32_t last_taken_ = 0;  // The best guess at the next turn's size.
+};
+
+}  // namespace weir::broker

@@ -1,0 +1,213 @@
+#include "broker/records.h"
+
+#include "broker/sessions.h"
+
+namespace weir::broker::records {
+namespace {
+
+using store::Change;
+
+std::string subscription_key(const Session& session, std::string_view text) {
+  return store::ordered_key(session.id).append(text);
+}
+
+SessionId id_in(std::string_view key) { return __builtin_bswap64(ByteReader(key).fixed<SessionId>()); }
+
+template <typename Write>
+std::string encoded(Write write) {
+  std::string bytes;
+  ByteWriter out(bytes);
+  write(out);
+  return bytes;
+}
+
+void write_will(ByteWriter& out, const Will& will) {
+  write_message(out, *will.message);
+  out.fixed(will.delay_seconds);
+  out.fixed(will.expiry_seconds.has_value());
+  if (will.expiry_seconds) out.fixed(*will.expiry_seconds);
+}
+
+std::unique_ptr<Will> read_will(ByteReader& in) {
+  auto will = std::make_unique<Will>(Will{share(read_message(in)), in.fixed<std::uint32_t>()});
+  if (in.fixed<bool>()) will->expiry_seconds = in.fixed<std::uint32_t>();
+  return will;
+}
+
+void write_session(ByteWriter& out, const Session& session) {
+  out.text(session.name);
+  out.fixed(session.local != nullptr);
+  if (session.local) return out.fixed(session.local->log_qos0);
+  out.fixed(session.username.has_value());
+  if (session.username) out.text(*session.username);
+  out.fixed(session.expiry_seconds);
+  out.fixed(session.client != nullptr ? kNever : session.since);
+  out.fixed(session.will != nullptr);
+  if (session.will) write_will(out, *session.will);
+}
+
+// Everything up to here has been handed over, and is finished unless the window says otherwise.
+Sequence position(const Session& session, const Queue& queue) {
+  return session.local && session.durable ? queue.acknowledged_through : queue.taken_through();
+}
+
+void write_progress(ByteWriter& out, const Session& session) {
+  out.varint(session.queues.size());
+  for (const Queue& queue : session.queues) out.varint(position(session, queue));
+  out.fixed(session.window.first_id());
+  out.varint(session.window.slots().size());
+  for (const auto& slot : session.window.slots()) {
+    out.fixed(slot.awaiting);
+    out.fixed(slot.item.channel);
+    out.varint(slot.item.sequence);
+  }
+  out.varint(session.unreleased.size());
+  for (const std::uint16_t packet_id : session.unreleased) out.fixed(packet_id);
+}
+
+void release_finished(store::Transaction& transaction, Session& session) {
+  for (std::size_t channel = 0; channel < session.queues.size(); ++channel) {
+    Queue& queue = session.queues[channel];
+    Sequence through = position(session, queue);
+    for (const auto& slot : session.window.slots()) {
+      if (slot.item.message && slot.item.channel == channel)
+        through = std::min(through, slot.item.sequence - 1);
+    }
+    if (through <= queue.released_through) continue;
+    queue.released_through = through;
+    transaction.releases.push_back({session.queue_id(channel), through});
+  }
+}
+
+void seal_session(store::Transaction& transaction, Session& session) {
+  const std::string key = store::ordered_key(session.id);
+  if (std::exchange(session.record_changed, false)) {
+    transaction.changes.push_back(
+        Change::put(kSessions, key, encoded([&](auto& out) { write_session(out, session); })));
+  }
+  if (!std::exchange(session.progress_changed, false)) return;
+  release_finished(transaction, session);
+  if (!session.durable) return;
+  transaction.changes.push_back(
+      Change::put(kProgress, key, encoded([&](auto& out) { write_progress(out, session); })));
+}
+
+Change retained_change(State& state, const std::string& topic) {
+  const Message* message = state.retained.find(topic);
+  if (message == nullptr) return Change::erase(kRetained, topic);
+  return Change::put(kRetained, topic, encoded([&](auto& out) { write_message(out, *message); }));
+}
+
+}  // namespace
+
+void put_subscription(Journal& journal, std::string_view text, const Subscription& subscription) {
+  if (!subscription.session->durable) return;
+  journal.change(
+      Change::put(kSubscriptions, subscription_key(*subscription.session, text), encoded([&](auto& out) {
+                    out.fixed(subscription.options.qos);
+                    out.fixed(subscription.options.no_local);
+                    out.fixed(subscription.options.retain_as_published);
+                    out.varint(subscription.identifier);
+                    out.text(subscription.condition);
+                  })));
+}
+
+void erase_subscription(Journal& journal, const Session& session, std::string_view text) {
+  if (session.durable) journal.change(Change::erase(kSubscriptions, subscription_key(session, text)));
+}
+
+void erase_session(Journal& journal, const Session& session) {
+  for (std::size_t channel = 0; channel < session.queues.size(); ++channel) {
+    if (session.queues[channel].logged_through() > 0) journal.release(session.queue_id(channel), UINT64_MAX);
+  }
+  if (!session.durable) return;
+  const std::string key = store::ordered_key(session.id);
+  journal.change(Change::erase(kSessions, key));
+  journal.change(Change::erase(kProgress, key));
+  journal.change(Change::erase_prefix(kSubscriptions, key));
+}
+
+Group seal(State& state) {
+  Group group = state.journal.seal();
+  store::Transaction& transaction = group.transaction;
+  for (const SessionId id : group.sessions) {
+    if (Session* session = state.find_session(id)) seal_session(transaction, *session);
+  }
+  for (const std::string& topic : group.retained_topics)
+    transaction.changes.push_back(retained_change(state, topic));
+  if (!transaction.empty()) {
+    transaction.changes.push_back(
+        Change::put(kMeta, kNextSequenceKey, encoded([&](auto& out) { out.varint(state.next_sequence); })));
+  }
+  return group;
+}
+
+bool read_next_sequence(State& state, const store::KeyValue& record) {
+  state.next_sequence = ByteReader(record.value).varint();
+  return record.key == kNextSequenceKey && state.next_sequence > 0;
+}
+
+bool read_session(State& state, const store::KeyValue& record) {
+  ByteReader in(record.value);
+  const std::string_view name = in.text();
+  Session& session = create_session(state, name, in.fixed<bool>(), id_in(record.key));
+  session.durable = true;
+  if (session.local) {
+    session.local->log_qos0 = in.fixed<bool>();
+    return in.ok();
+  }
+  if (in.fixed<bool>()) session.username = in.text();
+  session.expiry_seconds = in.fixed<std::uint32_t>();
+  // A client that was connected when the server died is taken to have left at the restart.
+  const auto left = in.fixed<Timestamp>();
+  if (left == kNever) state.journal.note_record(session);
+  session.since = std::min(left, state.now.wall);
+  session.left = state.now.instant - (state.now.wall - session.since);
+  if (in.fixed<bool>()) session.will = read_will(in);
+  refresh_permissions(state, session);
+  schedule_absence(state, session);
+  return in.ok();
+}
+
+bool read_subscription(State& state, const store::KeyValue& record) {
+  Session* session = state.find_session(id_in(record.key));
+  if (session == nullptr) return false;
+  const std::string_view text = std::string_view(record.key).substr(sizeof(SessionId));
+  ByteReader in(record.value);
+  const Subscription subscription{{in.fixed<std::uint8_t>(), in.fixed<bool>(), in.fixed<bool>()},
+                                  static_cast<std::uint32_t>(in.varint()),
+                                  std::string(in.text())};
+  if (!in.ok() ||
+      !(session->local ? mqtt::is_valid_filter(text) : mqtt::parse_subscription(text).has_value()))
+    return false;
+  add_subscription(state, *session, text, subscription);
+  return true;
+}
+
+bool read_progress(State& state, const store::KeyValue& record) {
+  Session* session = state.find_session(id_in(record.key));
+  if (session == nullptr) return false;
+  ByteReader in(record.value);
+  session->queues.resize(in.count());
+  for (Queue& queue : session->queues) queue.acknowledged_through = in.varint();
+  session->window = mqtt::SendWindow<Entry>(in.fixed<std::uint16_t>());
+  for (std::size_t slots = in.count(); slots > 0; --slots) {
+    const auto awaiting = in.fixed<mqtt::Awaiting>();
+    Entry entry;
+    entry.channel = in.fixed<ChannelId>();
+    entry.sequence = in.varint();
+    session->window.add(std::move(entry), awaiting);
+  }
+  session->unreleased.resize(in.count());
+  for (std::uint16_t& packet_id : session->unreleased) packet_id = in.fixed<std::uint16_t>();
+  return in.ok();
+}
+
+bool read_retained(State& state, const store::KeyValue& record) {
+  ByteReader in(record.value);
+  const Message message = read_message(in);
+  if (in.ok()) state.retained.keep(message);
+  return in.ok();
+}
+
+}  // namespace weir::broker::records

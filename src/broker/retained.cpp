@@ -1,0 +1,62 @@
+#include "broker/retained.h"
+
+#include <algorithm>
+
+#include "broker/subscription_index.h"
+
+namespace weir::broker {
+namespace {
+
+std::size_t cost(const Message& message) {
+  return message.payload.empty() ? 0 : message.size() + filter_cost(message.topic);
+}
+
+}  // namespace
+
+bool Retained::has_room(const Message& message, std::uint64_t limit) {
+  if (bytes_ + cost(message) <= limit) return true;
+  const Message* old = find(message.topic);
+  const std::size_t after = bytes_ + cost(message) - (old == nullptr ? 0 : cost(*old));
+  return after <= std::max<std::uint64_t>(limit, bytes_);
+}
+
+void Retained::keep(const Message& message) {
+  Kept& kept = trie_[message.topic];
+  if (kept.message) forget(*kept.message);
+  if (message.payload.empty()) return trie_.erase(message.topic);
+  kept = {share(message), next_order_++};
+  ++count_;
+  bytes_ += cost(message);
+  if (message.expires != kNever) expiring_.emplace(message.expires, kept.message->topic);
+}
+
+void Retained::forget(const Message& message) {
+  --count_;
+  bytes_ -= cost(message);
+  expiring_.erase({message.expires, message.topic});
+}
+
+const Message* Retained::find(std::string_view topic) {
+  const Kept* kept = trie_.find(topic);
+  return kept == nullptr ? nullptr : kept->message.get();
+}
+
+std::vector<SharedMessage> Retained::matching(std::string_view filter) {
+  std::vector<const Kept*> found;
+  trie_.for_topics_matching(filter, [&](const Kept& kept) { found.push_back(&kept); });
+  std::ranges::sort(found, {}, &Kept::order);
+  std::vector<SharedMessage> messages;
+  messages.reserve(found.size());
+  for (const Kept* kept : found) messages.push_back(kept->message);
+  return messages;
+}
+
+std::vector<std::string> Retained::expire(Timestamp now) {
+  std::vector<std::string> topics;
+  while (!expiring_.empty() && expiring_.begin()->first < now) {
+    keep({topics.emplace_back(expiring_.begin()->second)});
+  }
+  return topics;
+}
+
+}  // namespace weir::broker

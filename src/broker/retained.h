@@ -1,0 +1,43 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "broker/message.h"
+#include "match/topic_trie.h"
+
+namespace weir::broker {
+
+// The last retained message of each topic.
+class Retained {
+ public:
+  // Whether keeping `message` would stay within `limit` bytes, or at least take no more than now.
+  bool has_room(const Message& message, std::uint64_t limit);
+  // An empty payload removes the topic's message.
+  void keep(const Message& message);
+  const Message* find(std::string_view topic);
+  // Oldest first.
+  std::vector<SharedMessage> matching(std::string_view filter);
+  // Returns the topics that were removed.
+  std::vector<std::string> expire(Timestamp now);
+
+  std::size_t count() const { return count_; }
+  std::size_t bytes() const { return bytes_; }
+
+ private:
+  struct Kept {
+    SharedMessage message;
+    std::uint64_t order = 0;
+  };
+
+  void forget(const Message& message);
+
+  match::TopicTrie<Kept> trie_;
+  std::set<std::pair<Timestamp, std::string_view>> expiring_;
+  std::uint64_t next_order_ = 0;
+  std::size_t count_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace weir::broker

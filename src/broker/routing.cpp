@@ -1,0 +1,124 @@
+#include "broker/routing.h"
+
+#include <span>
+
+#include "base/log.h"
+#include "broker/delivery.h"
+
+namespace weir::broker {
+namespace {
+
+struct Needs {
+  bool log = false;
+  bool durability = false;
+  bool patience = false;
+};
+
+Needs plan(const State& state, std::span<Recipient> recipients, const Routed& routed, Needs needs = {}) {
+  for (Recipient& recipient : recipients) {
+    recipient.placement = place(state, recipient, routed);
+    if (recipient.is_logged()) {
+      needs.log = true;
+      needs.durability |= recipient.session->durable;
+    }
+    if (recipient.session->local) needs.patience |= is_behind(state, *recipient.session);
+  }
+  return needs;
+}
+
+void dispatch(State& state, std::span<const Recipient> recipients, Routed& routed, bool log) {
+  routed.sequence = state.next_sequence++;
+  if (log)
+    routed.stored_bytes = state.journal.append(routed.sequence, routed.channel, routed.message, recipients);
+  for (const Recipient& recipient : recipients) deliver(state, recipient, routed);
+}
+
+void dispatch_alone(State& state, Recipient& recipient, Routed& routed) {
+  dispatch(state, {&recipient, 1}, routed, plan(state, {&recipient, 1}, routed).log);
+}
+
+// The broker's own figures are made afresh at each start.
+bool is_stored(std::string_view topic) { return !topic.starts_with("$SYS/"); }
+
+void expire_retained(State& state) {
+  for (const std::string& topic : state.retained.expire(state.now.wall))
+    state.journal.note_retained(topic, 0);
+}
+
+bool has_retained_room(State& state, const Message& message) {
+  expire_retained(state);
+  return !is_stored(message.topic) || state.retained.has_room(message, state.settings.retained_bytes);
+}
+
+void retain(State& state, const Message& message) {
+  if (!has_retained_room(state, message)) {
+    ++state.counts.messages_refused;
+    log::warning("a message on '{}' was not retained: retained messages are at their limit", message.topic);
+    return;
+  }
+  state.retained.keep(message);
+  if (is_stored(message.topic)) state.journal.note_retained(message.topic, message.size());
+}
+
+void route_matches(State& state, Routed& routed, bool log) {
+  if (routed.message.retain) retain(state, routed.message);
+  dispatch(state, state.matches.recipients, routed, log);
+  for (Recipient& repeat : state.matches.repeats) dispatch_alone(state, repeat, routed);
+}
+
+}  // namespace
+
+Admission offer(State& state, const Message& message, const Session& publisher) {
+  state.subscriptions.match(message, &publisher, state.matches);
+  Routed routed{message};
+  const Needs first = plan(state, state.matches.recipients, routed);
+  const Needs needs = plan(state, state.matches.repeats, routed, first);
+  const bool stores_retained = message.retain && message.qos > 0;
+  const bool stores_packet_id = message.qos == 2 && publisher.durable;
+  if (needs.log || stores_retained || stores_packet_id) {
+    // Clearing a retained message makes room, so it is let through a disk that is merely nearly full.
+    const bool frees_room = !needs.log && message.retain && message.payload.empty() && !state.journal.failing;
+    if (state.journal.refuses() && !frees_room && message.qos > 0) return Admission::kDiskFull;
+    if (state.journal.refuses() && message.qos == 0) {
+      // Only a consumer that logs QoS 0 brings this here, and the others should not lose it for that.
+      std::erase_if(state.matches.recipients,
+                    [](const Recipient& recipient) { return recipient.is_logged(); });
+      ++state.counts.dropped_qos0;
+      route_matches(state, routed, false);
+      return Admission::kDone;
+    }
+    if (is_disk_behind(state)) return Admission::kBehind;
+    if (stores_retained && !has_retained_room(state, message)) return Admission::kRetainedFull;
+  }
+  if (needs.patience) return Admission::kBehind;
+  route_matches(state, routed, first.log);
+  return needs.durability || stores_retained || stores_packet_id ? Admission::kDoneOnceDurable
+                                                                 : Admission::kDone;
+}
+
+void publish(State& state, const Message& message, const Session* publisher) {
+  state.subscriptions.match(message, publisher, state.matches);
+  Routed routed{message};
+  route_matches(state, routed, plan(state, state.matches.recipients, routed).log);
+}
+
+std::vector<SharedMessage> retained_matching(State& state, std::string_view filter) {
+  expire_retained(state);
+  return state.retained.matching(filter);
+}
+
+void send_retained(State& state, const Subscription& subscription) {
+  for (const SharedMessage& message : retained_matching(state, subscription.parsed.filter)) {
+    if (!subscription.session->permissions.may_receive(message->topic)) continue;
+    Recipient recipient{subscription.session, {0, true}};
+    apply_subscription(subscription, message->qos, recipient.handling);
+    Routed routed{*message, message, true};
+    dispatch_alone(state, recipient, routed);
+  }
+}
+
+bool is_disk_behind(const State& state) {
+  return state.journal.backlog_bytes() >= state.settings.backlog_bytes;
+}
+
+}  // namespace weir::broker

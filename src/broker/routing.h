@@ -1,0 +1,27 @@
+#pragma once
+
+#include "broker/state.h"
+
+// From a published message to the queues of those who subscribe to it.
+namespace weir::broker {
+
+enum class Admission : std::uint8_t {
+  kDone,
+  kDoneOnceDurable,  // Routed, and the open commit must be on disk before the publisher hears so.
+  kBehind,           // Not routed: the disk or a consumer has to catch up first.
+  kDiskFull,         // Not routed.
+  kRetainedFull,     // Not routed.
+};
+
+// For a client, which can be told to wait.
+Admission offer(State& state, const Message& message, const Session& publisher);
+// For wills and local commits, which cannot. `publisher` may be null.
+void publish(State& state, const Message& message, const Session* publisher);
+
+// Oldest first.
+std::vector<SharedMessage> retained_matching(State& state, std::string_view filter);
+void send_retained(State& state, const Subscription& subscription);
+
+bool is_disk_behind(const State& state);
+
+}  // namespace weir::broker

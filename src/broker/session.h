@@ -1,0 +1,99 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "access/acl.h"
+#include "broker/queue.h"
+#include "mqtt/send_window.h"
+#include "mqtt/topic.h"
+#include "store/transaction.h"
+
+namespace weir::broker {
+
+struct Client;
+struct Session;
+using SessionId = std::uint64_t;
+
+struct Subscription {
+  mqtt::SubscriptionOptions options;
+  std::uint32_t identifier = 0;
+  std::string condition;  // The text of a content filter. It is stored, but nothing sets it yet.
+
+  Session* session = nullptr;
+  mqtt::SharedFilter parsed;  // Points into its key in the session.
+  std::size_t position = 0;   // In the index's list.
+};
+
+struct Will {
+  SharedMessage message;
+  std::uint32_t delay_seconds = 0;
+  std::optional<std::uint32_t> expiry_seconds;
+};
+
+// A consumer's `ready`, which is called outside the broker's lock and so needs its own.
+struct ReadySignal {
+  std::mutex mutex;
+  std::function<void()> call;
+};
+
+// What a local consumer has in place of a connection.
+struct LocalEnd {
+  std::shared_ptr<ReadySignal> ready;  // Null while it is closed.
+  bool signalled = true;
+  bool pauses_publishers = false;
+  bool log_qos0 = false;
+};
+
+// What outlives a connection, for a client or a local consumer.
+struct Session {
+  Queue& queue(ChannelId channel) {
+    if (channel >= queues.size()) queues.resize(channel + 1);
+    return queues[channel];
+  }
+  store::QueueId queue_id(std::size_t channel) const { return id << 8 | channel; }
+
+  template <typename Measure>
+  std::size_t total(Measure measure) const {
+    std::size_t sum = 0;
+    for (const Queue& each : queues) sum += std::invoke(measure, each);
+    return sum;
+  }
+  bool has_backlog() const { return total(&Queue::empty) != queues.size() || window.is_resending(); }
+  bool is_attended() const { return client != nullptr || (local && local->ready); }
+  bool pauses_publishers() const { return local && local->ready && local->pauses_publishers; }
+
+  SessionId id = 0;  // Never used twice.
+  Client* client = nullptr;
+  std::unique_ptr<LocalEnd> local;
+  bool durable = false;
+  bool record_changed = false;
+  bool progress_changed = false;
+
+  // Its place among the recipients of the message numbered `match_stamp`.
+  std::uint32_t match_index = 0;
+  std::uint64_t match_stamp = 0;
+
+  access::Permissions permissions;
+  std::vector<Queue> queues;  // By channel.
+  mqtt::SendWindow<Entry> window;
+  std::vector<std::uint16_t> unreleased;  // Identifiers of received QoS 2 messages, in order.
+
+  std::string name;
+  std::optional<std::string> username;
+  std::map<std::string, Subscription, std::less<>> subscriptions;
+  std::size_t subscription_bytes = 0;
+  std::unique_ptr<Will> will;
+  std::uint32_t expiry_seconds = 0;
+  Timestamp since = 0;  // When it last connected or disconnected.
+  Instant left = 0;     // When it last disconnected.
+  Instant timer = kNever;
+  std::uint64_t dropped = 0;
+};
+
+}  // namespace weir::broker

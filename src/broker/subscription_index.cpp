@@ -1,0 +1,107 @@
+#include "broker/subscription_index.h"
+
+#include <algorithm>
+
+#include "broker/client.h"
+
+namespace weir::broker {
+namespace {
+
+enum Readiness : std::uint8_t { kForbidden, kAway, kBusy, kIdle };
+
+Readiness readiness(const Session& session, std::string_view topic) {
+  if (!session.permissions.may_receive(topic)) return kForbidden;
+  if (session.client == nullptr) return kAway;
+  return session.has_backlog() || session.client->blocked ? kBusy : kIdle;
+}
+
+void include(const Subscription& subscription, const Message& message, Recipient& recipient) {
+  apply_subscription(subscription, message.qos, recipient.handling);
+  recipient.handling.retain |= message.retain && subscription.options.retain_as_published;
+}
+
+}  // namespace
+
+std::size_t filter_cost(std::string_view path) {
+  constexpr std::size_t kLevelBytes = 128;
+  return 2 * path.size() + kLevelBytes * (std::ranges::count(path, '/') + 1);
+}
+
+void apply_subscription(const Subscription& subscription, std::uint8_t published_qos, Handling& handling) {
+  const LocalEnd* local = subscription.session->local.get();
+  if (local != nullptr && local->log_qos0) handling.qos = 1;
+  handling.qos = std::max(handling.qos, std::min(published_qos, subscription.options.qos));
+  if (subscription.identifier != 0) {
+    mqtt::add_property(handling.subscription_ids, mqtt::Property::kSubscriptionId, subscription.identifier);
+  }
+}
+
+void SubscriptionIndex::add(Subscription& subscription) {
+  const auto [group, filter] = subscription.parsed;
+  Subscribers& subscribers = trie_[filter];
+  List& list = group.empty() ? subscribers.direct : subscribers.groups[std::string(group)].members;
+  subscription.position = list.size();
+  list.push_back(&subscription);
+}
+
+void SubscriptionIndex::remove(const Subscription& subscription) {
+  const auto [group, filter] = subscription.parsed;
+  Subscribers& subscribers = trie_[filter];
+  const auto shared = subscribers.groups.find(group);
+  List& list = group.empty() ? subscribers.direct : shared->second.members;
+  list.back()->position = subscription.position;
+  list[subscription.position] = list.back();
+  list.pop_back();
+  if (!group.empty() && list.empty()) subscribers.groups.erase(shared);
+  if (subscribers.direct.empty() && subscribers.groups.empty()) trie_.erase(filter);
+}
+
+void SubscriptionIndex::match(const Message& message, const Session* publisher, Matches& matches) {
+  matches.recipients.clear();
+  matches.repeats.clear();
+  chosen_.clear();
+  ++stamp_;
+  trie_.for_filters_matching(message.topic, [&](Subscribers& subscribers) {
+    for (const Subscription* subscription : subscribers.direct) {
+      Session& session = *subscription->session;
+      if (subscription->options.no_local && &session == publisher) continue;
+      if (!session.permissions.may_receive(message.topic)) continue;
+      include(*subscription, message, recipient_for(session, matches.recipients));
+    }
+    for (auto& [name, group] : subscribers.groups) {
+      if (const Subscription* member = choose(group, message.topic)) chosen_.push_back(member);
+    }
+  });
+  for (const Subscription* member : chosen_) {
+    Session& session = *member->session;
+    const bool repeat = session.match_stamp == stamp_;
+    if (repeat) matches.repeats.push_back({&session});
+    include(*member, message, repeat ? matches.repeats.back() : recipient_for(session, matches.recipients));
+  }
+}
+
+// Members take turns, but one that is away or behind is passed over for one that is not.
+const Subscription* SubscriptionIndex::choose(Group& group, std::string_view topic) {
+  const Subscription* best = nullptr;
+  Readiness best_readiness = kForbidden;
+  for (std::size_t i = 1; i <= group.members.size() && best_readiness != kIdle; ++i) {
+    const Subscription* member = group.members[(group.turn + i) % group.members.size()];
+    const Readiness member_readiness = readiness(*member->session, topic);
+    if (member_readiness <= best_readiness) continue;
+    best = member;
+    best_readiness = member_readiness;
+  }
+  if (best != nullptr) group.turn = best->position;
+  return best;
+}
+
+Recipient& SubscriptionIndex::recipient_for(Session& session, std::vector<Recipient>& recipients) const {
+  if (session.match_stamp != stamp_) {
+    session.match_stamp = stamp_;
+    session.match_index = static_cast<std::uint32_t>(recipients.size());
+    recipients.emplace_back().session = &session;
+  }
+  return recipients[session.match_index];
+}
+
+}  // namespace weir::broker

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "broker/session.h"
+#include "match/topic_trie.h"
+
+namespace weir::broker {
+
+struct Recipient {
+  enum class Placement : std::uint8_t { kSend, kMemory, kSpill, kDrop };
+
+  bool is_logged() const { return handling.qos > 0 && (session->durable || placement == Placement::kSpill); }
+
+  Session* session = nullptr;
+  Handling handling;
+  Placement placement = Placement::kSend;
+};
+
+struct Matches {
+  std::vector<Recipient> recipients;  // No session twice.
+  // Further copies: each shared subscription is owed its own, even in a session that has one already.
+  std::vector<Recipient> repeats;
+};
+
+// Roughly the memory that a topic or filter takes in a trie.
+std::size_t filter_cost(std::string_view path);
+
+// Adds what one matching subscription asks for.
+void apply_subscription(const Subscription& subscription, std::uint8_t published_qos, Handling& handling);
+
+// Finds who gets a message. It points to subscriptions that their sessions own.
+class SubscriptionIndex {
+ public:
+  void add(Subscription& subscription);
+  void remove(const Subscription& subscription);
+
+  // `publisher` may be null. Sessions that may not read the topic are left out.
+  void match(const Message& message, const Session* publisher, Matches& matches);
+
+ private:
+  using List = std::vector<Subscription*>;
+  struct Group {
+    List members;
+    std::size_t turn = 0;
+  };
+  struct Subscribers {
+    List direct;
+    std::map<std::string, Group, std::less<>> groups;
+  };
+
+  static const Subscription* choose(Group& group, std::string_view topic);
+  Recipient& recipient_for(Session& session, std::vector<Recipient>& recipients) const;
+
+  match::TopicTrie<Subscribers> trie_;
+  std::vector<const Subscription*> chosen_;
+  std::uint64_t stamp_ = 0;
+};
+
+}  // namespace weir::broker

@@ -1,0 +1,37 @@
+#include <memory>
+
+#include "cli/command.h"
+#include "server/server.h"
+
+namespace weir::cli {
+namespace {
+
+ExitStatus serve(const server::ServerOptions& options) {
+  Result<server::Setup> setup = server::load_setup(options);
+  if (!setup) return report(setup.error(), kBadUsage);
+  server::prepare_process();
+  const auto server = server::Server::open(std::move(*setup));
+  if (!server) return report(server.error(), kFailed);
+  if (const Result<> started = (*server)->start(); !started) return report(started.error(), kFailed);
+  server::run_until_stopped(**server);
+  return kDone;
+}
+
+}  // namespace
+
+Command serve_command() {
+  const auto options = std::make_shared<server::ServerOptions>();
+  return {"serve",
+          "Run the broker and the rules",
+          "weir serve rules.sql -c weir.toml",
+          {{"rules", &options->rule_files, "SQL files with streams and rules"},
+           {"-c,--config", &options->config_file, "The configuration file"},
+           {"--mqtt", &options->mqtt_address,
+            "Where to listen for MQTT, in place of the file's listeners (127.0.0.1:1883)"},
+           {"--http", &options->http_address, "Where to serve the API and metrics (127.0.0.1:9883)"},
+           {"--data", &options->data_folder, "The data folder (./weir-data)"},
+           {"--threads", &options->threads, "Event loops (one for each core)"}},
+          [options] { return serve(*options); }};
+}
+
+}  // namespace weir::cli

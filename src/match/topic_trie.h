@@ -1,0 +1,123 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "mqtt/topic.h"
+
+namespace weir::match {
+
+// Maps valid topic filters, or topics, to values. A look-up costs the levels that it follows, however
+// many paths there are. Values keep their address; visitors must not add or erase paths.
+template <typename T>
+class TopicTrie {
+ public:
+  T& operator[](std::string_view path) {
+    Node* node = &root_;
+    for (mqtt::Levels levels(path); !levels.at_end();) node = &node->make_child(levels.next());
+    if (!node->value) node->value.emplace();
+    return *node->value;
+  }
+
+  T* find(std::string_view path) {
+    Node* node = find_node(path);
+    return node != nullptr && node->value ? &*node->value : nullptr;
+  }
+
+  void erase(std::string_view path) {
+    Node* node = find_node(path);
+    if (node == nullptr) return;
+    node->value.reset();
+    while (node != &root_ && !node->value && node->children.empty()) {
+      Node* parent = node->parent;
+      parent->remove_child(*node);
+      node = parent;
+    }
+  }
+
+  bool empty() const { return root_.children.empty(); }
+
+  // For a trie of filters.
+  template <typename Visit>
+  void for_filters_matching(std::string_view topic, Visit&& visit) {
+    visit_filters(root_, mqtt::Levels(topic), !topic.starts_with('$'), visit);
+  }
+
+  // For a trie of topics.
+  template <typename Visit>
+  void for_topics_matching(std::string_view filter, Visit&& visit) {
+    visit_topics(root_, mqtt::Levels(filter), visit);
+  }
+
+ private:
+  struct Node {
+    Node* child(std::string_view level) const {
+      const auto found = children.find(level);
+      return found == children.end() ? nullptr : found->second.get();
+    }
+    Node& make_child(std::string_view level) {
+      if (Node* existing = child(level)) return *existing;
+      auto made = std::make_unique<Node>();
+      made->name = level;
+      made->parent = this;
+      if (level == "+") plus = made.get();
+      if (level == "#") hash = made.get();
+      const std::string_view key = made->name;
+      return *children.emplace(key, std::move(made)).first->second;
+    }
+    void remove_child(const Node& node) {
+      if (&node == plus) plus = nullptr;
+      if (&node == hash) hash = nullptr;
+      children.erase(children.find(node.name));
+    }
+
+    std::string name;
+    Node* parent = nullptr;
+    Node* plus = nullptr;  // The two wildcards are also among the children.
+    Node* hash = nullptr;
+    std::unordered_map<std::string_view, std::unique_ptr<Node>> children;
+    std::optional<T> value;
+  };
+
+  Node* find_node(std::string_view path) {
+    Node* node = &root_;
+    for (mqtt::Levels levels(path); node != nullptr && !levels.at_end();) node = node->child(levels.next());
+    return node;
+  }
+
+  template <typename Visit>
+  static void visit_filters(Node& node, mqtt::Levels levels, bool wildcards, Visit& visit) {
+    if (wildcards && node.hash != nullptr) visit(*node.hash->value);
+    if (levels.at_end()) {
+      if (node.value) visit(*node.value);
+      return;
+    }
+    const std::string_view level = levels.next();
+    if (Node* exact = node.child(level)) visit_filters(*exact, levels, true, visit);
+    if (wildcards && node.plus != nullptr) visit_filters(*node.plus, levels, true, visit);
+  }
+
+  template <typename Visit>
+  static void visit_topics(Node& node, const mqtt::Levels levels, Visit& visit) {
+    mqtt::Levels rest = levels;
+    const std::string_view level = levels.at_end() ? std::string_view() : rest.next();
+    if (node.value && (levels.at_end() || level == "#")) visit(*node.value);
+    if (levels.at_end()) return;
+    if (level != "+" && level != "#") {
+      if (Node* exact = node.child(level)) visit_topics(*exact, rest, visit);
+      return;
+    }
+    for (const auto& [name, child] : node.children) {
+      if (node.parent != nullptr || !name.starts_with('$'))
+        visit_topics(*child, level == "#" ? levels : rest, visit);
+    }
+  }
+
+  Node root_;
+};
+
+}  // namespace weir::match
