@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,12 @@ inline bool is_object(Value value) { return value.is(Type::Json) && value.as_tex
 
 // Times become ISO 8601 strings, intervals seconds, and bytes base64.
 void append_json(std::string& out, Value value);
+// The same, for loops that make room for many values at once. put_json gives the end of what it wrote.
+inline std::size_t most_json_bytes(Value value) {
+  return 40 + (value.points() ? value.as_text().size() * 6 : 0);
+}
+char* put_json(char* at, Value value);
+void append_json_object(std::string& out, std::span<const JsonMember> members);
 void append_json_string(std::string& out, std::string_view text);
 // The fewest digits that read back as the same number, and a fraction even if it is whole: "95.0".
 void append_float(std::string& out, double value);

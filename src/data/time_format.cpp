@@ -235,14 +235,14 @@ void append_strftime(std::string& out, Timestamp time, std::string_view format, 
   append_wall_time(out, WallTime(local), local - time, format);
 }
 
-void append_time(std::string& out, Timestamp time) {
+char* put_time(char* text, Timestamp time) {
   const WallTime wall(time);
   const auto seconds = static_cast<std::uint32_t>(wall.clock / kSecond);
   const auto micros = static_cast<std::uint32_t>(wall.clock % kSecond);
   const auto year = static_cast<std::uint32_t>(std::abs(wall.year()));
-  if (wall.year() < 0) out += '-';
-  if (year > 9999) out += std::to_string(year / 10000);
-  char text[] = "0000-00-00T00:00:00.000000Z";
+  if (wall.year() < 0) *text++ = '-';
+  if (year > 9999) *text++ = static_cast<char>('0' + year / 10000);
+  std::copy_n("0000-00-00T00:00:00.", 20, text);
   put_pair(text, year / 100);
   put_pair(text + 2, year);
   put_pair(text + 5, wall.month());
@@ -258,7 +258,12 @@ void append_time(std::string& out, Timestamp time) {
     for (size = 26; text[size - 1] == '0';) --size;
   }
   text[size] = 'Z';
-  out.append(text, size + 1);
+  return text + size + 1;
+}
+
+void append_time(std::string& out, Timestamp time) {
+  char text[kMaxTimeBytes];
+  out.append(text, put_time(text, time) - text);
 }
 
 std::string format_time(Timestamp time) {

@@ -42,6 +42,9 @@ std::string explain_unreadable_time(Value value, const TimeSpelling& spelling);
 // "2025-03-11T08:15:06.25Z", the fraction only as needed.
 void append_time(std::string& out, Timestamp time);
 std::string format_time(Timestamp time);
+// The same, into room for kMaxTimeBytes. Gives the end.
+inline constexpr std::size_t kMaxTimeBytes = 32;
+char* put_time(char* at, Timestamp time);
 // DuckDB's strftime, on the wall clock of `zone`. A code that check_time_format refuses is copied as it is.
 void append_strftime(std::string& out, Timestamp time, std::string_view format, const Zone& zone = {});
 

@@ -18,14 +18,8 @@ void move_to_room_for(std::size_t capacity, T*& items, std::size_t count, Arena&
 
 Value object_of(std::span<const JsonMember> members, Arena& arena) {
   thread_local std::string text;
-  text = "{";
-  for (const JsonMember& member : members) {
-    if (text.size() > 1) text += ',';
-    append_json_string(text, member.name);
-    text += ':';
-    append_json(text, member.value);
-  }
-  text += '}';
+  text.clear();
+  append_json_object(text, members);
   return Value::json(arena.copy(text));
 }
 

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <charconv>
 #include <ctime>
 #include <random>
 
@@ -40,6 +41,19 @@ TEST(Json, ScalarsKeepTheirKindAndPrecision) {
   EXPECT_EQ(reread("1e5"), "100000.0");
   EXPECT_EQ(reread("1e999"), "null");
   EXPECT_EQ(reread(R"("\u00e9\ud83d\ude00\n\u0001\"")"), R"("é😀\n\u0001\"")");
+}
+
+TEST(Json, FloatsHaveTheFewestDigitsThatReadBack) {
+  std::mt19937_64 random(2);
+  for (int i = 0; i < 20'000; ++i) {
+    const auto digits = static_cast<double>(static_cast<std::int64_t>(random()) >> (14 + random() % 50));
+    const double number = digits / std::pow(10, random() % 5);
+    char shortest[64];
+    std::string expected(shortest,
+                         std::to_chars(shortest, std::end(shortest), number, std::chars_format::fixed).ptr);
+    if (expected.find('.') == std::string::npos) expected += ".0";
+    ASSERT_EQ(json_of(Value::real(number)), expected);
+  }
 }
 
 TEST(Json, RefusesWhatIsNotJson) {

@@ -266,6 +266,15 @@ TEST(RowWriter, AStarIsSpreadWithoutRepeatingAName) {
   EXPECT_EQ(written(RowStyle::Csv, outputs, columns), "id,a,b\n1970-01-01T00:00:00Z,\"[1,2]\",2.0\n,,true\n");
 }
 
+TEST(RowWriter, JsonLinesHoldEveryColumn) {
+  const std::string controls(5000, '\x01');
+  std::string escaped;
+  for (std::size_t i = 0; i < controls.size(); ++i) escaped += "\\u0001";
+  EXPECT_EQ(written(RowStyle::JsonLines, {{"a\""}, {"b"}},
+                    {{Value::interval(1500), Value::text(controls)}, {Value(), Value::bytes("f")}}),
+            "{\"a\\\"\":0.0015,\"b\":null}\n{\"a\\\"\":\"" + escaped + "\",\"b\":\"Zg==\"}\n");
+}
+
 TEST(RowWriter, TextStaysTextInASpreadsheetAndOnATerminal) {
   const std::vector<std::vector<Value>> columns = {
       {Value::text("=1+\"1\""), Value::text("-5"), Value::text("\x1b[2Jé\n"), Value::text("")},
