@@ -13,6 +13,10 @@
 
 namespace weir::expr {
 
+inline constexpr std::uint32_t kMaxSize = 250'000;
+inline constexpr std::uint32_t kMaxHeight = 1100;
+inline constexpr std::size_t kMaxValueBytes = std::size_t{16} << 20;
+
 struct Expr;
 struct Function;
 struct Prepared;
@@ -42,6 +46,8 @@ Result<ExprPtr> member(ExprPtr base, const PathStep& step);
 // Empty unless it is a call.
 std::string_view function_name(const Expr& expr);
 bool equal(const Expr& a, const Expr& b);
+// The work for one row, roughly in comparisons.
+std::uint64_t cost(const Expr& expr);
 // Adds the columns that it reads and `out` lacks.
 void collect_columns(const Expr& expr, std::vector<ColumnId>& out);
 // Replaces, from the top down, each part for which `replacement` gives an expression.
@@ -51,13 +57,14 @@ std::string to_sql(const Expr& expr, const std::function<std::string(ColumnId)>&
 
 struct Context {
   Arena& arena;
-  std::uint64_t& unusable;  // Counts the values that could not be used and gave NULL.
+  std::uint64_t& unusable;                       // Counts the values that could not be used and gave NULL.
+  std::size_t max_value_bytes = kMaxValueBytes;  // A function's longer result is unusable.
 };
 
 // One value per row, valid as long as the batch and the arena. Only the CASE branch that a row takes is
 // evaluated for it.
 const Value* evaluate(const Expr& expr, const Batch& batch, Context context);
-// Writes the indexes of the rows for which it is true, and returns how many.
+// Writes the indexes of the rows for which it is true, and returns how many. `out` has room for every row.
 std::size_t select(const Expr& condition, const Batch& batch, Context context, std::uint32_t* out);
 
 }  // namespace weir::expr

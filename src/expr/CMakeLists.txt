@@ -1,0 +1,1 @@
+weir_library(expr USES sql PACKAGES re2)
