@@ -3,11 +3,19 @@
 namespace weir::cli {
 
 Command serve_command();
+Command pub_command();
+Command sub_command();
+Command record_command();
+Command replay_command();
 Command passwd_command();
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
   commands.push_back(serve_command());
+  commands.push_back(pub_command());
+  commands.push_back(sub_command());
+  commands.push_back(record_command());
+  commands.push_back(replay_command());
   commands.push_back(passwd_command());
   return commands;
 }

@@ -7,6 +7,8 @@ namespace weir::cli {
 namespace {
 
 void add_option(CLI::App& app, const Option& option) {
+  // Mosquitto's clients, whose flags ours share, take -h for the host.
+  if (option.names.starts_with("-h,")) app.set_help_flag("--help", "Print this help message and exit");
   std::visit(
       [&]<typename T>(T* target) {
         if constexpr (std::is_same_v<T, bool>) {
