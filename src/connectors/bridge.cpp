@@ -30,7 +30,8 @@ Micros with_jitter(Micros wait) {
 
 }  // namespace
 
-Bridge::Bridge(broker::LocalBroker& broker, BridgeSettings settings, BridgeRecord record, std::uint64_t packet_size)
+Bridge::Bridge(broker::LocalBroker& broker, BridgeSettings settings, BridgeRecord record,
+               std::uint64_t packet_size)
     : broker_(broker),
       settings_(std::move(settings)),
       packet_size_(packet_size),
@@ -85,9 +86,11 @@ void Bridge::run() {
     if (stopping_) return;
 
     const Micros wait = with_jitter(backoff(failures, kFirstBackoff, settings_.max_backoff));
-    log::warning("bridge {}: {}; trying again in {} ms", settings_.name, ended.error().message, wait / kMillisecond);
+    log::warning("bridge {}: {}; trying again in {} ms", settings_.name, ended.error().message,
+                 wait / kMillisecond);
     set_state(false, ended.error().message);
-    for (const Instant until = monotonic_now() + wait; !stopping_ && monotonic_now() < until;) waker_->wait_until(until);
+    for (const Instant until = monotonic_now() + wait; !stopping_ && monotonic_now() < until;)
+      waker_->wait_until(until);
   }
 }
 
@@ -99,7 +102,8 @@ Result<> Bridge::connect() {
   std::string properties;
   if (keeps_session) mqtt::add_property(properties, mqtt::Property::kSessionExpiry, mqtt::kNeverExpires);
   mqtt::add_property(properties, mqtt::Property::kReceiveMaximum, kReceiveMaximum);
-  mqtt::add_property(properties, mqtt::Property::kMaximumPacketSize, static_cast<std::uint32_t>(packet_size_));
+  mqtt::add_property(properties, mqtt::Property::kMaximumPacketSize,
+                     static_cast<std::uint32_t>(packet_size_));
 
   net::MqttClient::Options options{.url = settings_.url, .tls = settings_.tls};
   options.connect = {.version = settings_.mqtt5 ? mqtt::Version::k5 : mqtt::Version::k311,
@@ -110,14 +114,13 @@ Result<> Bridge::connect() {
   if (!settings_.username.empty()) options.connect.username = settings_.username;
   if (!settings_.password.empty()) options.connect.password = settings_.password;
   options.cancelled = [this] { return stopping_.load(); };
-  options.events = {
-      [this](const mqtt::Publish& publish) {
-        if (health_) health_ = receiver_.on_message(publish, wall_now(), monotonic_now());
-      },
-      [this](std::uint16_t id, mqtt::Reason reason) {
-if (Result<> taken = sender_.on_published(id, reason); !taken) health_ = taken;
-},
-      [this](const mqtt::Suback& suback) { on_subscribed(suback); }};
+  options.events = {[this](const mqtt::Publish& publish) {
+                      if (health_) health_ = receiver_.on_message(publish, wall_now(), monotonic_now());
+                    },
+                    [this](std::uint16_t id, mqtt::Reason reason) {
+                      if (Result<> taken = sender_.on_published(id, reason); !taken) health_ = taken;
+                    },
+                    [this](const mqtt::Suback& suback) { on_subscribed(suback); }};
   WEIR_TRY(client_.connect(std::move(options)));
   if (client_.session().terms().maximum_qos == 0) {
     return fail("the far side takes only QoS 0, so it would acknowledge nothing");
@@ -144,7 +147,8 @@ void Bridge::subscribe() {
   if (!stale.filters.empty()) client_.session().subscribe(stale);
 
   mqtt::SubscriptionOptions options{.qos = 1};
-  if (client_.session().version() == mqtt::Version::k5) options = {1, true, true, mqtt::RetainHandling::kSendIfNew};
+  if (client_.session().version() == mqtt::Version::k5)
+    options = {1, true, true, mqtt::RetainHandling::kSendIfNew};
   mqtt::Subscribe fresh;
   for (const std::string& filter : wanted) fresh.filters.push_back({filter, options});
   client_.session().subscribe(fresh);
@@ -189,7 +193,8 @@ Result<> Bridge::pump() {
 // Waits briefly for the acknowledgements that are due either way, so that a clean restart repeats nothing.
 Result<> Bridge::say_goodbye() {
   const Instant deadline = monotonic_now() + kGoodbye;
-  while ((client_.session().in_flight() > 0 || receiver_.owes_acknowledgements()) && monotonic_now() < deadline) {
+  while ((client_.session().in_flight() > 0 || receiver_.owes_acknowledgements()) &&
+         monotonic_now() < deadline) {
     WEIR_TRY(client_.exchange(deadline, waker_->fd()));
     waker_->clear();
     receiver_.commit(broker_, *consumer_);
@@ -211,7 +216,8 @@ bool Bridge::refill() {
 void Bridge::release() {
   auto released = sender_.release();
   const bool retained_have_crossed = sender_.empty() || !released.empty();
-  if (!released.empty()) WEIR_CHECK(broker_.commit({.from = consumer_.get(), .acknowledgements = std::move(released)}));
+  if (!released.empty())
+    WEIR_CHECK(broker_.commit({.from = consumer_.get(), .acknowledgements = std::move(released)}));
   if (retained_pending_ && retained_have_crossed) {
     retained_pending_ = false;
     record_.retained_sent = route_.local_filters();
@@ -231,7 +237,8 @@ Instant Bridge::send_heartbeat(Timestamp all_sent_before) {
 }
 
 void Bridge::save_record() {
-  WEIR_CHECK(broker_.commit({.changes = {store::Change::put(kBridgeSpace, settings_.name, encode(record_))}}));
+  WEIR_CHECK(
+      broker_.commit({.changes = {store::Change::put(kBridgeSpace, settings_.name, encode(record_))}}));
 }
 
 void Bridge::set_state(bool connected, std::string error) {
@@ -245,8 +252,8 @@ BridgeStatus Bridge::status() const {
   const broker::SessionInfo queue = consumer_->info();
   const std::lock_guard lock(state_mutex_);
   BridgeStatus status = state_;
-  status.queued = queue.queued_messages;
-  status.queued_bytes = queue.queued_bytes;
+  status.queued = queue.queued_messages + sender_.held().value();
+  status.queued_bytes = queue.queued_bytes + sender_.held_bytes().value();
   status.dropped = queue.dropped + receiver_.dropped().value();
   status.sent = sender_.sent().value();
   status.refused = sender_.refused().value();

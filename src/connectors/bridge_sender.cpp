@@ -18,17 +18,19 @@ bool is_final(mqtt::Reason reason) {
 }  // namespace
 
 std::size_t BridgeSender::room() const {
-  if (window_bytes_ >= kWindowBytes) return 0;
+  if (held_bytes_.value() >= kWindowBytes) return 0;
   return settings_.max_in_flight - std::min<std::size_t>(settings_.max_in_flight, window_.size());
 }
 
 void BridgeSender::add(broker::Delivery delivery) {
-  window_bytes_ += delivery.message->size();
+  held_.add();
+  held_bytes_.add(static_cast<std::int64_t>(delivery.message->size()));
   window_.push_back({std::move(delivery)});
 }
 
 void BridgeSender::send(mqtt::ClientSession& session, Timestamp wall, Instant now) {
-  for (; next_ < window_.size() && session.can_publish(1) && session.in_flight() < settings_.max_in_flight; ++next_) {
+  for (; next_ < window_.size() && session.can_publish(1) && session.in_flight() < settings_.max_in_flight;
+       ++next_) {
     if (!window_[next_].done) send_one(window_[next_], session, wall, now);
   }
 }
@@ -48,7 +50,8 @@ void BridgeSender::send_one(Slot& slot, mqtt::ClientSession& session, Timestamp 
                               .properties = {properties},
                               .qos = message.qos > 0 || settings_.store_qos0,
                               .retain = message.retain && terms.retain_available};
-  if (encoded_size(publish, session.version()) > std::min<std::uint64_t>(terms.maximum_packet_size, settings_.packet_size)) {
+  if (encoded_size(publish, session.version()) >
+      std::min<std::uint64_t>(terms.maximum_packet_size, settings_.packet_size)) {
     return give_up(slot, "it is larger than the far side takes");
   }
   if (!is_v5 && route_.incoming_topic(*topic)) echoes_.expect(*topic, message.payload, now);
@@ -65,8 +68,8 @@ void BridgeSender::give_up(Slot& slot, std::string_view why) {
 
 Result<> BridgeSender::on_published(std::uint16_t packet_id, mqtt::Reason reason) {
   const auto end = window_.begin() + static_cast<std::ptrdiff_t>(next_);
-  const auto slot =
-      std::find_if(window_.begin(), end, [&](const Slot& each) { return !each.done && each.packet_id == packet_id; });
+  const auto slot = std::find_if(window_.begin(), end,
+                                 [&](const Slot& each) { return !each.done && each.packet_id == packet_id; });
   if (slot == end) return {};
   if (is_final(reason)) {
     give_up(*slot, fmt::format("the far side said: {}", describe(reason)));
@@ -84,11 +87,13 @@ std::vector<broker::Commit::Acknowledgement> BridgeSender::release() {
   std::vector<Acknowledgement> released;
   for (; can_release(); window_.pop_front()) {
     const broker::Delivery& delivery = window_.front().delivery;
-    window_bytes_ -= delivery.message->size();
+    held_.add(-1);
+    held_bytes_.add(-static_cast<std::int64_t>(delivery.message->size()));
     if (next_ > 0) --next_;
     if (delivery.sequence == 0) continue;
     const auto same_channel = std::ranges::find(released, delivery.channel, &Acknowledgement::channel);
-    (same_channel == released.end() ? released.emplace_back() : *same_channel) = {delivery.sequence, delivery.channel};
+    (same_channel == released.end() ? released.emplace_back() : *same_channel) = {delivery.sequence,
+                                                                                  delivery.channel};
   }
   return released;
 }

@@ -14,7 +14,7 @@ namespace weir::connectors {
 // side has acknowledged it, and sends it again on each new connection.
 class BridgeSender {
  public:
-  static constexpr std::size_t kWindowBytes = 8 << 20;
+  static constexpr std::int64_t kWindowBytes = 8 << 20;
 
   BridgeSender(const BridgeSettings& settings, const BridgeRoute& route, EchoFilter& echoes)
       : settings_(settings), route_(route), echoes_(echoes) {}
@@ -34,6 +34,8 @@ class BridgeSender {
   // Lets go of the leading messages that are done with, and says how far the broker's queue may advance.
   std::vector<broker::Commit::Acknowledgement> release();
 
+  const Counter& held() const { return held_; }
+  const Counter& held_bytes() const { return held_bytes_; }
   const Counter& sent() const { return sent_; }
   const Counter& refused() const { return refused_; }
 
@@ -51,8 +53,9 @@ class BridgeSender {
   const BridgeRoute& route_;
   EchoFilter& echoes_;
   std::deque<Slot> window_;
-  std::size_t window_bytes_ = 0;
   std::size_t next_ = 0;  // The first slot that this connection has not sent.
+  Counter held_;
+  Counter held_bytes_;
   Counter sent_;
   Counter refused_;
 };

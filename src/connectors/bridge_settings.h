@@ -30,6 +30,8 @@ struct BridgeSettings {
   Micros max_backoff = 30 * kSecond;
   std::uint16_t max_in_flight = 1000;
   std::uint64_t packet_size = 256 << 20;  // The largest that the far side takes, if it cannot say so itself.
+
+  bool operator==(const BridgeSettings&) const = default;
 };
 
 }  // namespace weir::connectors

@@ -17,6 +17,7 @@ struct Url {
   bool is_http() const { return scheme.starts_with("http"); }
   bool is_secure() const { return scheme.ends_with('s'); }
   std::string origin() const { return scheme + "://" + address.text(); }
+  bool operator==(const Url&) const = default;
 };
 
 // The error does not quote the URL, which may hold a secret.

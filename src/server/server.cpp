@@ -28,6 +28,7 @@ struct Server::Parts {
   ~Parts() {
     http.reset();
     mqtt.reset();
+    bridges.reset();
     while (!services.empty()) services.pop_back();
   }
 
@@ -39,6 +40,7 @@ struct Server::Parts {
   net::HttpResponse metrics() const {
     MetricsWriter out;
     write_broker_metrics(out, hub->statistics(), folder.damaged_stores);
+    bridges->write_metrics(out);
     for (const auto& service : services) service->write_metrics(out);
     return {200, "text/plain; version=0.0.4; charset=utf-8", out.text()};
   }
@@ -62,6 +64,7 @@ struct Server::Parts {
   std::string http_url;
   std::unique_ptr<broker::Hub> hub;
   std::vector<std::unique_ptr<Service>> services;
+  std::unique_ptr<connectors::Bridges> bridges;
   std::unique_ptr<net::MqttServer> mqtt;
   std::unique_ptr<net::HttpServer> http;
 };
@@ -75,12 +78,15 @@ Result<std::unique_ptr<Server>> Server::open(Setup setup) {
   parts->folder = WEIR_TRY(store::DataFolder::open(setup.options.data_folder));
   parts->token = WEIR_TRY(load_or_make_token(setup.options.data_folder));
   parts->hub = WEIR_TRY(broker::Hub::open(*parts->folder.store, setup.broker, setup.policy, loops));
+  parts->bridges =
+      WEIR_TRY(connectors::Bridges::open(*parts->hub, setup.config.bridges, setup.config.limits.packet_size));
   parts->mqtt = WEIR_TRY(net::MqttServer::open(*parts->hub, loops, setup.listeners));
   parts->setup = std::move(setup);
   return std::unique_ptr<Server>(new Server(std::move(parts)));
 }
 
 broker::LocalBroker& Server::broker() { return *parts_->hub; }
+const connectors::Bridges& Server::bridges() const { return *parts_->bridges; }
 const Setup& Server::setup() const { return parts_->setup; }
 const std::string& Server::token() const { return parts_->token; }
 net::Address Server::mqtt_address() const { return parts_->mqtt->address(0); }
@@ -102,6 +108,7 @@ Result<> Server::start() {
   parts.http_url =
       url.value_or(fmt::format("http{}://{}", setup.http_tls ? "s" : "", parts.http->address().text()));
   parts.mqtt->start();
+  parts.bridges->start();
   for (std::size_t i = 0; i < setup.listeners.size(); ++i) {
     const net::ListenerOptions& listener = setup.listeners[i];
     log::info("listening on {}{}://{}", listener.websocket ? "ws" : "mqtt", listener.tls ? "s" : "",
@@ -117,6 +124,8 @@ Result<> Server::reload() {
   // Going on with the old sockets under new access rules could open one that the new file keeps shut.
   if (!same_sockets(fresh, parts.setup))
     return fail("adding, removing or changing a listener needs a restart");
+  if (fresh.config.bridges != parts.setup.config.bridges)
+    log::warning("changes to bridges wait for a restart");
   parts.hub->reconfigure(fresh.broker, fresh.policy);
   for (std::size_t i = 0; i < fresh.listeners.size(); ++i) parts.mqtt->replace_tls(i, fresh.listeners[i].tls);
   if (parts.http && fresh.http_tls) parts.http->replace_tls(fresh.http_tls);

@@ -6,12 +6,13 @@
 
 #include "base/metrics.h"
 #include "broker/local.h"
+#include "connectors/bridges.h"
 #include "net/http_server.h"
 #include "server/options.h"
 
 namespace weir::server {
 
-// A part of the server that stands on the broker, such as the rules or the bridges.
+// A part of the server that stands on the broker, such as the rules.
 class Service {
  public:
   virtual ~Service() = default;
@@ -35,6 +36,7 @@ class Server {
   ~Server();
 
   broker::LocalBroker& broker();
+  const connectors::Bridges& bridges() const;
   const Setup& setup() const;  // Not while reload() runs.
   const std::string& token() const;
   net::Address mqtt_address() const;    // Of the first listener, with its real port.

@@ -2,6 +2,7 @@
 import pytest
 
 from harness import Client, Server
+from peers import Peers
 
 
 @pytest.fixture
@@ -36,3 +37,15 @@ def connect():
     yield make
     for client in clients:
         client.close()
+
+
+@pytest.fixture
+def peers(tmp_path):
+    """Starts Mosquitto brokers, links that can be cut and other processes, and ends them with the test."""
+    with Peers(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def mosquitto(peers):
+    return peers.mosquitto().start()

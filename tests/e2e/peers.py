@@ -7,24 +7,8 @@ import shutil
 import socket
 import subprocess
 import threading
-import time
 
-import paho.mqtt.client as paho
-
-PATIENCE = 60
-
-
-def wait_for(condition, what=""):
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting {what}"
-        time.sleep(0.02)
-    return value
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+from harness import free_port, wait_for
 
 
 def is_listening(port):
@@ -56,52 +40,16 @@ class Mosquitto:
         program = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
         with self.log.open("w") as log:
             self.process = subprocess.Popen([program, "-c", self.config], stderr=log)
-        wait_for(lambda: " running" in self.log.read_text(), "for Mosquitto to start")
+        wait_for(lambda: " running" in self.log.read_text(), "Mosquitto to start")
         return self
 
     def wait_for_subscriptions(self, count=1):
-        wait_for(lambda: self.log.read_text().count("Sending SUBACK") >= count, "for a subscription")
+        wait_for(lambda: self.log.read_text().count("Sending SUBACK") >= count, "a subscription")
 
     def kill(self):
         if self.process:
             self.process.kill()
             self.process.wait()
-
-
-class Client:
-    """A connected Paho MQTT 5 client that keeps what it receives."""
-
-    def __init__(self, port, *filters, credentials=None):
-        self.messages = []
-        self.paho = paho.Client(protocol=paho.MQTTv5)
-        self.paho.on_message = lambda _client, _data, message: self.messages.append(message)
-        subscribed = threading.Event()
-        self.paho.on_subscribe = lambda *_: subscribed.set()
-        if credentials:
-            self.paho.username_pw_set(*credentials)
-        self.paho.connect("127.0.0.1", port)
-        self.paho.loop_start()
-        wait_for(self.paho.is_connected, "to connect")
-        if filters:
-            options = paho.SubscribeOptions(qos=2, retainAsPublished=True)
-            self.paho.subscribe([(each, options) for each in filters])
-            assert subscribed.wait(PATIENCE)
-
-    def publish(self, topic, *payloads, qos=1, **options):
-        sent = [self.paho.publish(topic, payload, qos, **options) for payload in payloads]
-        wait_for(lambda: all(each.is_published() for each in sent), "for acknowledgements")
-
-    def payloads(self):
-        return [message.payload.decode() for message in list(self.messages)]
-
-    def wait_for(self, payload):
-        """Returns every payload so far, once this one is among them."""
-        wait_for(lambda: payload in self.payloads(), f"for {payload!r}")
-        return self.payloads()
-
-    def close(self):
-        self.paho.disconnect()
-        self.paho.loop_stop()
 
 
 class Link:
@@ -167,9 +115,6 @@ class Peers(contextlib.ExitStack):
         broker = Mosquitto(self.folder, *settings)
         self.callback(broker.kill)
         return broker
-
-    def client(self, *arguments, **options):
-        return self.enter_context(contextlib.closing(Client(*arguments, **options)))
 
     def link(self, far_port):
         return self.enter_context(contextlib.closing(Link(far_port)))
