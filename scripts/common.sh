@@ -26,6 +26,10 @@ install_packages() {
   fi
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  if [[ " ${missing[*]} " == *" mosquitto "* ]]; then
+    echo "Debian starts Mosquitto on port 1883, which the tests do not need." \
+      "To free the port: systemctl disable --now mosquitto" >&2
+  fi
 }
 
 # One job per core, as far as memory allows: the largest files take over 1 GiB each to compile.

@@ -9,6 +9,14 @@
 namespace weir::server {
 namespace {
 
+// Two of them joined, as a prefix and a filter are, still fit in an MQTT string.
+constexpr std::size_t kMaxTextBytes = 32'000;
+
+bool is_usable_text(const toml::node& node) {
+  const std::string_view text = node.value_exact<std::string_view>().value_or("");
+  return !text.empty() && text.size() <= kMaxTextBytes && text.find('\0') == std::string_view::npos;
+}
+
 std::string listed(const std::vector<std::string>& words) {
   std::string list;
   for (const std::string& word : words) list += (list.empty() ? "" : ", ") + word;
@@ -85,9 +93,8 @@ void ConfigTable::require(const std::string& key) {
 std::optional<std::string> ConfigTable::find_text(const std::string& key) {
   const toml::node* node = find(key);
   if (!node) return std::nullopt;
-  auto value = node->value_exact<std::string>();
-  if (value && !value->empty() && value->find('\0') == std::string::npos) return value;
-  refuse_value(key, "text in quotes, and not empty");
+  if (is_usable_text(*node)) return node->as_string()->get();
+  refuse_value(key, fmt::format("text in quotes, of 1 to {} bytes", kMaxTextBytes));
   return std::nullopt;
 }
 
@@ -118,7 +125,7 @@ void ConfigTable::texts(const std::string& key, std::vector<std::string>& target
   constexpr std::string_view kExpected = R"(a list of texts, such as ["a", "b"])";
   if (!node->is_array()) return refuse_value(key, kExpected);
   for (const toml::node& item : *node->as_array()) {
-    if (!item.is_string() || item.as_string()->get().empty()) return refuse_value(key, kExpected);
+    if (!is_usable_text(item)) return refuse_value(key, kExpected);
     target.push_back(item.as_string()->get());
   }
 }
