@@ -28,7 +28,7 @@ struct Client {
     mqtt::Reason reason;
   };
 
-  bool accepts_messages() const { return !blocked && outbox.size() < kOutboxBytes; }
+  bool accepts_messages() const { return !blocked && outbox.size() < kOutboxBytes && !outbox.is_splicing(); }
 
   // Set by the transport.
   std::size_t shard = 0;

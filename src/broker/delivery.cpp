@@ -65,10 +65,17 @@ std::optional<mqtt::Publish> prepare(State& state, Client& client, const Message
   return publish;
 }
 
-void write(State& state, Client& client, const mqtt::Publish& publish) {
+void write(State& state, Client& client, const mqtt::Publish& publish, Routed& routed) {
   ++state.counts.messages_sent;
-  mqtt::put_publish(reserve_packet(state, client, mqtt::encoded_size(publish, client.version)), publish,
-                    client.version);
+  const std::size_t spliced = publish.payload.size() > Outbox::kPieceBytes ? publish.payload.size() : 0;
+  char* out = reserve_packet(state, client, mqtt::encoded_size(publish, client.version) - spliced);
+  out = mqtt::put_publish_head(out, publish, client.version);
+  if (spliced == 0) {
+    mqtt::put_bytes(out, publish.payload);
+    return;
+  }
+  state.counts.bytes_sent += spliced;
+  client.outbox.splice(routed.shared());
 }
 
 // Only a persistent session sends anything twice, so only its window keeps the message.
@@ -83,7 +90,7 @@ void send_message(State& state, Session& session, const Handling& handling, Rout
         session.window.add(std::move(kept), handling.qos == 1 ? Awaiting::kPuback : Awaiting::kPubrec);
     if (handling.qos == 2 && session.durable) hold_output(state, client, true);
   }
-  write(state, client, *publish);
+  write(state, client, *publish, routed);
 }
 
 void send_release(State& state, Client& client, std::uint16_t packet_id) {
@@ -100,7 +107,8 @@ void resend(State& state, Session& session, mqtt::SendWindow<Entry>::Slot& slot)
     publish->packet_id = slot.packet_id;
     publish->duplicate = true;
     if (slot.awaiting == Awaiting::kPubrec) hold_output(state, client, true);
-    return write(state, client, *publish);
+    Routed routed{*entry.message, entry.message};
+    return write(state, client, *publish, routed);
   }
   state.journal.note_progress(session);
   if (slot.awaiting == Awaiting::kPuback) {

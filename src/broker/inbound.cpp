@@ -4,8 +4,8 @@
 #include "broker/delivery.h"
 #include "broker/handshake.h"
 #include "broker/output.h"
-#include "broker/records.h"
 #include "broker/routing.h"
+#include "broker/subscribe.h"
 #include "broker/transport.h"
 
 namespace weir::broker {
@@ -110,68 +110,6 @@ void on_release(State& state, Client& client, const mqtt::Ack& release) {
           known ? Reason::kSuccess : Reason::kPacketIdNotFound});
 }
 
-std::optional<std::pair<Reason, const char*>> objection(const State& state, const Session& session,
-                                                        std::string_view text) {
-  const auto parsed = mqtt::parse_subscription(text);
-  if (!parsed) return {{Reason::kTopicFilterInvalid, "it is not a valid filter"}};
-  const auto& refused = state.settings.refused_filters;
-  if (std::ranges::find(refused, parsed->filter) != refused.end()) {
-    return {{Reason::kUnspecifiedError, "the configuration refuses it"}};
-  }
-  if (session.subscription_bytes + filter_cost(text) > state.settings.subscription_bytes) {
-    return {{Reason::kQuotaExceeded, "the session has too many subscriptions"}};
-  }
-  if (state.journal.refuses() && is_disk_behind(state) && session.durable) {
-    return {{Reason::kQuotaExceeded, "the store is full"}};
-  }
-  return std::nullopt;
-}
-
-void send_suback(State& state, Client& client, const mqtt::Suback& suback) {
-  if (client.session->durable) hold_output(state, client, false);
-  send(state, client, suback);
-}
-
-Decoded<> on_subscribe(State& state, Client& client, const mqtt::Subscribe& subscribe) {
-  Session& session = *client.session;
-  mqtt::Suback suback{PacketType::kSuback, subscribe.packet_id};
-  const std::uint32_t identifier = subscribe.properties.number(Property::kSubscriptionId).value_or(0);
-  std::set<std::string_view> owed_retained;
-  for (const auto& [text, options] : subscribe.filters) {
-    const bool shared = text.starts_with("$share/");
-    if (shared && options.no_local) return mqtt::forbidden("a shared subscription cannot be No Local");
-    if (const auto refusal = objection(state, session, text)) {
-      log::warning("refused {} a subscription to '{}': {}", label(client), text, refusal->second);
-      suback.reasons.push_back(refusal->first);
-      continue;
-    }
-    const bool is_new = !session.subscriptions.contains(text);
-    records::put_subscription(state.journal, text,
-                              add_subscription(state, session, text, {options, identifier}));
-    suback.reasons.push_back(static_cast<Reason>(options.qos));
-    using enum mqtt::RetainHandling;
-    if (!shared && (options.retain_handling == kSend || (options.retain_handling == kSendIfNew && is_new))) {
-      owed_retained.insert(text);
-    }
-  }
-  send_suback(state, client, suback);
-  for (const auto& filter : subscribe.filters) {
-    if (owed_retained.erase(filter.text) > 0)
-      send_retained(state, session.subscriptions.find(filter.text)->second);
-  }
-  return {};
-}
-
-void on_unsubscribe(State& state, Client& client, const mqtt::Subscribe& unsubscribe) {
-  mqtt::Suback unsuback{PacketType::kUnsuback, unsubscribe.packet_id};
-  for (const auto& filter : unsubscribe.filters) {
-    const bool existed = remove_subscription(state, *client.session, filter.text);
-    if (existed) records::erase_subscription(state.journal, *client.session, filter.text);
-    unsuback.reasons.push_back(existed ? Reason::kSuccess : Reason::kNoSubscriptionExisted);
-  }
-  send_suback(state, client, unsuback);
-}
-
 Decoded<> on_disconnect(State& state, Client& client, const mqtt::Disconnect& disconnect) {
   Session& session = *client.session;
   if (const auto expiry = disconnect.properties.number(Property::kSessionExpiry)) {
@@ -217,9 +155,14 @@ Decoded<> handle(State& state, Client& client, const mqtt::Frame& frame) {
 // Answers pile up for a client that sends without reading, so it has to wait for them to go.
 bool is_swamped(const Client& client) {
   constexpr std::size_t kMaxHeldAcks = 65535;
-  return ((client.blocked || client.outbox.is_holding()) && client.outbox.size() > 4 * kOutboxBytes) ||
+  return ((client.blocked || client.outbox.is_holding() || client.outbox.is_splicing()) &&
+          client.outbox.size() > 4 * kOutboxBytes) ||
          client.held_acks.size() >= kMaxHeldAcks;
 }
+
+// A few milliseconds' worth, so that one client's wide fan-out neither stalls the rest nor fills memory.
+constexpr std::uint64_t kEffortPerTurn = 100'000;
+std::uint64_t effort(const State& state) { return state.work + state.counts.bytes_sent / 128; }
 
 // Returns the size of the packet, or 0 if it was not handled.
 Decoded<std::size_t> receive_one(State& state, Client& client, std::string_view bytes) {
@@ -240,28 +183,29 @@ Decoded<std::size_t> receive_one(State& state, Client& client, std::string_view 
 
 }  // namespace
 
-std::size_t receive(State& state, Client& client, std::string_view bytes) {
-  if (client.stage == Client::Stage::kClosed || client.pause != Client::Pause::kNone) return 0;
+Received receive(State& state, Client& client, std::string_view bytes) {
+  if (client.stage == Client::Stage::kClosed || client.pause != Client::Pause::kNone) return {};
   if (is_swamped(client)) {
     pause(state, client, Client::Pause::kNotReading);
-    return 0;
+    return {};
   }
   // Part of a large packet on a slow link is a sign of life too.
   if (client.stage == Client::Stage::kConnected) client.heard = state.now.instant;
-  std::size_t used = 0;
-  while (client.stage != Client::Stage::kClosed) {
-    const auto size = receive_one(state, client, bytes.substr(used));
+  const std::uint64_t share = effort(state) + kEffortPerTurn;
+  Received received;
+  while (client.stage != Client::Stage::kClosed && !received.yielded) {
+    const auto size = receive_one(state, client, bytes.substr(received.bytes));
     if (!size) {
       ++state.counts.protocol_errors;
       const auto [reason, detail] = size.error();
       close(state, client, reason, fmt::format("{}: {}", mqtt::describe(reason), detail));
     }
     if (size.value_or(0) == 0) break;
-    used += *size;
+    received = {received.bytes + *size, effort(state) > share};
     ++state.counts.packets_received;
   }
-  state.counts.bytes_received += used;
-  return used;
+  state.counts.bytes_received += received.bytes;
+  return received;
 }
 
 void on_blocked(State& state, Client& client, bool made_progress) {
@@ -272,13 +216,13 @@ void on_blocked(State& state, Client& client, bool made_progress) {
 
 void on_drained(State& state, Client& client) {
   if (client.stage == Client::Stage::kClosed) return;
-  if (std::exchange(client.blocked, false)) state.notice(client);
+  if (std::exchange(client.blocked, false) || client.outbox.is_splicing()) state.notice(client);
   if (client.pause == Client::Pause::kNotReading) resume(state, client);
   if (client.session != nullptr) pump(state, *client.session);
 }
 
 bool awaits_drain(const Client& client) {
-  return client.blocked || client.pause == Client::Pause::kNotReading ||
+  return client.blocked || client.outbox.is_splicing() || client.pause == Client::Pause::kNotReading ||
          (client.session != nullptr && client.session->has_backlog());
 }
 

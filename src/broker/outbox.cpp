@@ -35,18 +35,34 @@ void Outbox::release(CommitNumber durable, bool disk_failing) {
 }
 
 void Outbox::discard_held() {
-  if (!holds_.empty()) bytes_.truncate(holds_.front().offset);
+  if (holds_.empty()) return;
+  bytes_.truncate(holds_.front().offset);
   holds_.clear();
+  for (Splice& splice : std::exchange(splices_, {})) {
+    if (splice.offset <= bytes_.size()) splices_.push(std::move(splice));
+  }
 }
 
 Buffer Outbox::take() {
-  const std::size_t ready = holds_.empty() ? bytes_.size() : holds_.front().offset;
-  if (ready == 0) return {};
-  last_taken_ = static_cast<std::uint32_t>(std::min(ready, kOutboxBytes));
-  Buffer taken = std::move(bytes_);
-  bytes_.append(taken.view().substr(ready));
-  taken.truncate(ready);
-  for (Hold& hold : holds_) hold.offset -= ready;
+  std::size_t ready = holds_.empty() ? bytes_.size() : holds_.front().offset;
+  const bool reaches_splice = is_splicing() && splices_.front().offset <= ready;
+  if (reaches_splice) ready = splices_.front().offset;
+  Buffer taken;
+  if (ready > 0) {
+    last_taken_ = static_cast<std::uint32_t>(std::min(ready, kOutboxBytes));
+    taken = std::move(bytes_);
+    bytes_.append(taken.view().substr(ready));
+    taken.truncate(ready);
+    for (Hold& hold : holds_) hold.offset -= ready;
+    for (Splice& splice : splices_) splice.offset -= ready;
+  }
+  if (reaches_splice) {
+    std::string_view& rest = splices_.front().rest;
+    const std::string_view piece = rest.substr(0, kPieceBytes);
+    taken.append(piece);
+    rest.remove_prefix(piece.size());
+    if (rest.empty()) splices_.pop();
+  }
   return taken;
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/fifo.h"
+#include "broker/message.h"
 
 namespace weir::broker {
 
@@ -46,7 +47,13 @@ class Outbox {
     if (bytes_.empty()) bytes_.reserve(std::max<std::size_t>(count, last_taken_));
     return bytes_.extend(count);
   }
-  std::size_t size() const { return bytes_.size(); }
+  // Adds the message's payload by reference. It is copied out a piece at a time, so that a large one for
+  // many clients is in memory once.
+  void splice(SharedMessage message) { splices_.push({bytes_.size(), message->payload, std::move(message)}); }
+  static constexpr std::size_t kPieceBytes = 64 << 10;
+
+  std::size_t size() const { return bytes_.size(); }  // Without spliced payloads.
+  bool is_splicing() const { return !splices_.empty(); }
 
   // What is added from now on waits for `commit`. If the disk fails, only an essential hold goes on waiting.
   void hold(CommitNumber commit, bool essential);
@@ -54,7 +61,7 @@ class Outbox {
   void discard_held();
   bool is_holding() const { return !holds_.empty(); }
 
-  // Everything before the first hold.
+  // Everything before the first hold, or up to the end of the next piece of a spliced payload.
   Buffer take();
 
  private:
@@ -64,8 +71,15 @@ class Outbox {
     bool essential;
   };
 
+  struct Splice {
+    std::size_t offset;
+    std::string_view rest;
+    SharedMessage owner;
+  };
+
   Buffer bytes_;
   Fifo<Hold> holds_;
+  Fifo<Splice> splices_;
   std::uint32_t last_taken_ = 0;  // The best guess at the next turn's size.
 };
 

@@ -41,9 +41,9 @@ const Message* Retained::find(std::string_view topic) {
   return kept == nullptr ? nullptr : kept->message.get();
 }
 
-std::vector<SharedMessage> Retained::matching(std::string_view filter) {
+std::vector<SharedMessage> Retained::matching(std::string_view filter, std::uint64_t& steps) {
   std::vector<const Kept*> found;
-  trie_.for_topics_matching(filter, [&](const Kept& kept) { found.push_back(&kept); });
+  steps += trie_.for_topics_matching(filter, [&](const Kept& kept) { found.push_back(&kept); });
   std::ranges::sort(found, {}, &Kept::order);
   std::vector<SharedMessage> messages;
   messages.reserve(found.size());

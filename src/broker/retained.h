@@ -17,8 +17,8 @@ class Retained {
   // An empty payload removes the topic's message.
   void keep(const Message& message);
   const Message* find(std::string_view topic);
-  // Oldest first.
-  std::vector<SharedMessage> matching(std::string_view filter);
+  // Oldest first. Adds the topic levels that it looked at to `steps`.
+  std::vector<SharedMessage> matching(std::string_view filter, std::uint64_t& steps);
   // Returns the topics that were removed.
   std::vector<std::string> expire(Timestamp now);
 

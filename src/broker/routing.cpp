@@ -28,6 +28,7 @@ Needs plan(const State& state, std::span<Recipient> recipients, const Routed& ro
 
 void dispatch(State& state, std::span<const Recipient> recipients, Routed& routed, bool log) {
   routed.sequence = state.next_sequence++;
+  state.work += recipients.size();
   if (log)
     routed.stored_bytes = state.journal.append(routed.sequence, routed.channel, routed.message, recipients);
   for (const Recipient& recipient : recipients) deliver(state, recipient, routed);
@@ -104,11 +105,12 @@ void publish(State& state, const Message& message, const Session* publisher) {
 
 std::vector<SharedMessage> retained_matching(State& state, std::string_view filter) {
   expire_retained(state);
-  return state.retained.matching(filter);
+  return state.retained.matching(filter, state.work);
 }
 
-void send_retained(State& state, const Subscription& subscription) {
-  for (const SharedMessage& message : retained_matching(state, subscription.parsed.filter)) {
+void send_retained(State& state, const Subscription& subscription,
+                   const std::vector<SharedMessage>& messages) {
+  for (const SharedMessage& message : messages) {
     if (!subscription.session->permissions.may_receive(message->topic)) continue;
     Recipient recipient{subscription.session, {0, true}};
     apply_subscription(subscription, message->qos, recipient.handling);

@@ -20,7 +20,8 @@ void publish(State& state, const Message& message, const Session* publisher);
 
 // Oldest first.
 std::vector<SharedMessage> retained_matching(State& state, std::string_view filter);
-void send_retained(State& state, const Subscription& subscription);
+void send_retained(State& state, const Subscription& subscription,
+                   const std::vector<SharedMessage>& messages);
 
 bool is_disk_behind(const State& state);
 

@@ -84,6 +84,7 @@ struct State {
   Instant started = 0;
   Statistics counts;
   Sequence next_sequence = 1;
+  std::uint64_t work = 0;  // Deliveries and steps through retained topics, which is what takes time.
   std::uint64_t next_client = 1;
   std::string assigned_id_prefix =
       "weir-";  // Should be unguessable, so that nobody takes over such a session.

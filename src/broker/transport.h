@@ -5,9 +5,14 @@
 // What a transport calls, beside admit() and close().
 namespace weir::broker {
 
-// Handles the whole packets at the start of `bytes`, and returns how many bytes those were. It stops
-// early if the client is paused or closed; the rest must be offered again.
-std::size_t receive(State& state, Client& client, std::string_view bytes);
+struct Received {
+  std::size_t bytes = 0;
+  bool yielded = false;  // It has had its share of this turn: offer the rest in the next.
+};
+
+// Handles the whole packets at the start of `bytes`. It also stops if the client is closed, or paused, in
+// which case the rest must be offered again once it is resumed.
+Received receive(State& state, Client& client, std::string_view bytes);
 
 // The socket has taken some or none of the output that was taken from the outbox, but not all.
 void on_blocked(State& state, Client& client, bool made_progress);

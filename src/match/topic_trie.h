@@ -47,10 +47,10 @@ class TopicTrie {
     visit_filters(root_, mqtt::Levels(topic), !topic.starts_with('$'), visit);
   }
 
-  // For a trie of topics.
+  // For a trie of topics. Returns the number of nodes that it looked at.
   template <typename Visit>
-  void for_topics_matching(std::string_view filter, Visit&& visit) {
-    visit_topics(root_, mqtt::Levels(filter), visit);
+  std::size_t for_topics_matching(std::string_view filter, Visit&& visit) {
+    return visit_topics(root_, mqtt::Levels(filter), visit);
   }
 
  private:
@@ -102,19 +102,21 @@ class TopicTrie {
   }
 
   template <typename Visit>
-  static void visit_topics(Node& node, const mqtt::Levels levels, Visit& visit) {
+  static std::size_t visit_topics(Node& node, const mqtt::Levels levels, Visit& visit) {
     mqtt::Levels rest = levels;
     const std::string_view level = levels.at_end() ? std::string_view() : rest.next();
     if (node.value && (levels.at_end() || level == "#")) visit(*node.value);
-    if (levels.at_end()) return;
+    if (levels.at_end()) return 1;
     if (level != "+" && level != "#") {
-      if (Node* exact = node.child(level)) visit_topics(*exact, rest, visit);
-      return;
+      Node* exact = node.child(level);
+      return 1 + (exact == nullptr ? 0 : visit_topics(*exact, rest, visit));
     }
+    std::size_t steps = 1;
     for (const auto& [name, child] : node.children) {
-      if (node.parent != nullptr || !name.starts_with('$'))
-        visit_topics(*child, level == "#" ? levels : rest, visit);
+      if (node.parent == nullptr && name.starts_with('$')) continue;
+      steps += visit_topics(*child, level == "#" ? levels : rest, visit);
     }
+    return steps;
   }
 
   Node root_;

@@ -91,7 +91,7 @@ void encode(std::string& out, const Connack& connack, Version version) {
 void encode(std::string& out, const Publish& publish, Version version) {
   const std::size_t start = out.size();
   out.resize(start + encoded_size(publish, version));
-  put_publish(out.data() + start, publish, version);
+  put_bytes(put_publish_head(out.data() + start, publish, version), publish.payload);
 }
 
 void encode(std::string& out, const Ack& ack, Version version) {

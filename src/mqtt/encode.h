@@ -31,17 +31,15 @@ inline std::size_t encoded_size(const Publish& publish, Version version) {
   return 1 + varint_size(body) + body;
 }
 
-// Writes encoded_size() bytes at `out`.
-inline void put_publish(char* out, const Publish& publish, Version version) {
+// Writes all of the packet but its payload, and returns where that goes.
+inline char* put_publish_head(char* out, const Publish& publish, Version version) {
   *out++ =
       static_cast<char>(0x30 | (publish.duplicate ? 8 : 0) | publish.qos << 1 | (publish.retain ? 1 : 0));
   out = put_varint(out, body_size(publish, version));
   out = put_bytes(put_two_bytes(out, publish.topic.size()), publish.topic);
   if (publish.qos > 0) out = put_two_bytes(out, publish.packet_id);
-  if (version == Version::k5) {
-    out = put_bytes(put_varint(out, publish.properties.bytes.size()), publish.properties.bytes);
-  }
-  put_bytes(out, publish.payload);
+  if (version != Version::k5) return out;
+  return put_bytes(put_varint(out, publish.properties.bytes.size()), publish.properties.bytes);
 }
 
 // Writes an acknowledgement with no reason, which is the same in every version.

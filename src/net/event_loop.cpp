@@ -40,6 +40,7 @@ struct EventLoop::Connection : broker::Client {
   bool has_input = false;
   bool wrote = false;    // The broker should hear how writing went.
   bool stalled = false;  // The broker has paused it.
+  bool reset = false;
   bool lingers = false;
 };
 
@@ -133,9 +134,10 @@ void EventLoop::on_event(Connection& connection, std::uint32_t events) {
     connection.wrote = true;
     enlist(connection);
   }
-  if ((events & ~EPOLLOUT) == 0 || slab_used_ > kSlabBytes - kReadBytes) return;
-  // A stalled connection is not watched for input, so this is a reset.
-  const Result<std::size_t> size = connection.stalled
+  if ((events & ~EPOLLOUT) == 0 || connection.has_input || slab_used_ > kSlabBytes - kReadBytes) return;
+  // A stalled connection is not watched for input, so nothing else would be reported.
+  connection.reset = connection.stalled;
+  const Result<std::size_t> size = connection.reset
                                        ? fail("it closed the connection")
                                        : connection.socket.read({&slab_[slab_used_], kReadBytes});
   if (!size) connection.ending = std::make_unique<std::string>(size.error().message);
@@ -180,14 +182,16 @@ void EventLoop::offer(broker::State& state, Connection& connection) {
   if (std::exchange(connection.wrote, false)) {
     socket.has_unsent() ? broker::on_blocked(state, connection, true) : broker::on_drained(state, connection);
   }
-  if (std::exchange(connection.has_input, false)) {
-    connection.consumed = broker::receive(state, connection, socket.input());
-    const bool was_stalled =
-        std::exchange(connection.stalled, connection.pause != broker::Client::Pause::kNone);
-    // A goodbye that came with the last packets waits until they have been taken.
-    if (connection.stalled && !was_stalled) return;
+  if (connection.has_input) {
+    const broker::Received received = broker::receive(state, connection, socket.input());
+    connection.consumed = received.bytes;
+    connection.has_input = received.yielded;
+    connection.stalled = connection.pause != broker::Client::Pause::kNone;
+    if (received.yielded) state.notice(connection);
   }
-  if (connection.ending) broker::close(state, connection, std::nullopt, *connection.ending);
+  // A goodbye that came with the last packets waits until they have been taken.
+  const bool input_remains = connection.has_input || (connection.stalled && !connection.reset);
+  if (connection.ending && !input_remains) broker::close(state, connection, std::nullopt, *connection.ending);
 }
 
 void EventLoop::collect(broker::State& state, Connection& connection) {

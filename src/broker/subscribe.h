@@ -1,0 +1,11 @@
+#pragma once
+
+#include "broker/state.h"
+
+namespace weir::broker {
+
+// May pause the client instead, having done nothing.
+mqtt::Decoded<> on_subscribe(State& state, Client& client, const mqtt::Subscribe& subscribe);
+void on_unsubscribe(State& state, Client& client, const mqtt::Subscribe& unsubscribe);
+
+}  // namespace weir::broker

@@ -1,0 +1,157 @@
+#include "broker/hub.h"
+
+#include <gmock/gmock.h>
+
+#include <future>
+#include <semaphore>
+
+#include "broker/consumers.h"
+#include "broker/simulation.h"
+
+namespace weir::broker {
+namespace {
+
+using testing::ElementsAre;
+using Texts = std::vector<std::string>;
+
+class HubTest : public testing::Test {
+ protected:
+  void restart() {
+    hub_.reset();
+    hub_ = open_hub();
+  }
+  std::unique_ptr<Hub> open_hub() {
+    return Hub::open(*store_, {}, std::make_shared<access::Policy>(), 1).value();
+  }
+
+  std::unique_ptr<Consumer> open(const std::string& name, bool durable, const Texts& filters) {
+    auto consumer =
+        hub_->open_consumer({.name = name, .durable = durable, .ready = [this] { ready_.release(); }})
+            .value();
+    EXPECT_TRUE(consumer->set_filters(filters));
+    return consumer;
+  }
+
+  void publish(std::string_view topic, std::string_view payload, const Consumer* from = nullptr) {
+    ASSERT_TRUE(hub_->commit({from, {{.topic = topic, .payload = payload, .qos = 1}}}));
+  }
+
+  Texts take(Consumer& consumer, std::size_t count) {
+    Texts payloads;
+    for (std::vector<Delivery> batch; payloads.size() < count;) {
+      if (!consumer.take(batch, count - payloads.size())) ready_.acquire();
+      for (const Delivery& delivery : batch) payloads.emplace_back(delivery.message->payload);
+      if (!batch.empty()) last_ = batch.back().sequence;
+    }
+    return payloads;
+  }
+
+  FakeDisk disk_;
+  std::unique_ptr<store::Store> store_ = disk_.open_store();
+  std::unique_ptr<Hub> hub_ = open_hub();
+  std::counting_semaphore<> ready_{0};
+  Sequence last_ = 0;
+};
+
+TEST_F(HubTest, AConsumerGetsEachMessageOnceNeverItsOwnAndWithoutTheDisk) {
+  const auto consumer = open("c", false, {"a/#", "a/+", "$weir/x"});
+  const int syncs = disk_.syncs;
+  publish("a/1", "first");
+  publish("a/1", "own", consumer.get());
+  ASSERT_TRUE(consumer->set_filters(Texts{"$weir/x"}));
+  EXPECT_FALSE(consumer->set_filters(Texts{"a/#", "bad/#/"}));
+  publish("a/1", "unsubscribed");
+  publish("$weir/x", "last");
+  EXPECT_THAT(take(*consumer, 2), ElementsAre("first", "last"));
+  EXPECT_EQ(last_, 0U);
+  ASSERT_TRUE(hub_->sync());
+  EXPECT_EQ(disk_.syncs, syncs);
+  EXPECT_FALSE(hub_->open_consumer({.name = "c"}));
+}
+
+TEST_F(HubTest, ThreadsKeepTheirOwnOrder) {
+  const auto consumer = open("c", true, {"#"});
+  std::vector<std::jthread> threads;
+  for (const auto* prefix : {"a", "b", "c"}) {
+    threads.emplace_back([=, this] {
+      for (const std::string& payload : numbered(2000, prefix)) publish("t", payload);
+    });
+  }
+  std::map<char, Texts> by_thread;
+  for (const std::string& payload : take(*consumer, 6000)) by_thread[payload[0]].push_back(payload.substr(1));
+  for (const auto& [prefix, payloads] : by_thread) EXPECT_TRUE(payloads == numbered(2000));
+}
+
+TEST_F(HubTest, WhatADurableConsumerHasNotAcknowledgedComesAgain) {
+  auto consumer = open("c", true, {"t"});
+  for (const std::string& payload : numbered(3)) publish("t", payload);
+  take(*consumer, 1);
+  ASSERT_TRUE(hub_->commit({consumer.get(), {}, {{last_}}, {store::Change::put("state", "k", "v")}}));
+  take(*consumer, 1);
+  consumer.reset();
+  consumer = open("c", true, {"t"});
+  EXPECT_THAT(take(*consumer, 2), ElementsAre("1", "2"));
+  consumer.reset();
+  restart();
+  publish("t", "while closed");
+  consumer = open("c", true, {"t"});
+  EXPECT_THAT(take(*consumer, 3), ElementsAre("1", "2", "while closed"));
+  EXPECT_EQ(hub_->read("state", "k").value(), "v");
+  consumer.reset();
+  hub_->erase_consumer("c");
+  restart();
+  EXPECT_TRUE(hub_->sessions().empty());
+}
+
+TEST_F(HubTest, ACommitWaitsOutAFullDisk) {
+  std::promise<void> durable;
+  disk_.full = true;
+  ASSERT_TRUE(hub_->commit(
+      {.changes = {store::Change::put("s", "k", "v")}, .on_durable = [&] { durable.set_value(); }}));
+  EXPECT_FALSE(hub_->sync());
+  EXPECT_TRUE(hub_->congested(nullptr));
+  EXPECT_GT(hub_->backlog_bytes(), 0U);
+  EXPECT_EQ(hub_->read("s", "k").value(), std::nullopt);
+  disk_.full = false;
+  durable.get_future().wait();
+  EXPECT_EQ(hub_->read("s", "k").value(), "v");
+  hub_.reset();
+}
+
+TEST_F(HubTest, ABadCommitDoesNothing) {
+  const Message good{.topic = "t", .payload = "x", .retain = true};
+  EXPECT_FALSE(hub_->commit({.messages = {good, {.topic = "a/+"}}}));
+  EXPECT_FALSE(hub_->commit({.messages = {good, {.topic = "a", .properties = "\x23"}}}));
+  EXPECT_FALSE(hub_->commit({.messages = {good}, .changes = {store::Change::erase("broker.meta", "")}}));
+  EXPECT_TRUE(hub_->retained("#").empty());
+  EXPECT_TRUE(hub_->commit({.messages = {good}}));
+  EXPECT_EQ(hub_->retained("#").size(), 1U);
+}
+
+TEST(BackPressure, PausesOnlyThoseWhoFeedAConsumerThatIsBehindAndLosesNothing) {
+  Simulation sim({.queue_memory_bytes = 1024});
+  Session* rules =
+      open_local(sim.state(), {.name = "r", .when_behind = ConsumerOptions::WhenBehind::kPausePublishers})
+          .value();
+  change_local_filters(sim.state(), *rules, Texts{"in"}, {});
+  Peer feeder(sim, "feeder");
+  Peer other(sim, "other");
+  feeder.hello.keep_alive_seconds = 1;
+  for (const std::string& payload : numbered(500)) feeder.publish("in", payload, 0);
+  other.publish("elsewhere", "passes");
+  sim.advance(kMinute);
+  sim.settle();
+  EXPECT_THAT(other.accepted, ElementsAre("passes"));
+  EXPECT_LT(sim.state().counts.queue_memory_bytes, 1200U);
+  EXPECT_TRUE(is_congested(sim.state(), nullptr));
+  Texts payloads;
+  do {
+    std::vector<Delivery> batch;
+    take_local(sim.state(), *rules, batch, 1000);
+    for (const Delivery& delivery : batch) payloads.emplace_back(delivery.message->payload);
+  } while (feeder.write());
+  EXPECT_EQ(payloads, numbered(500));
+}
+
+}  // namespace
+}  // namespace weir::broker
