@@ -1,0 +1,1 @@
+weir_library(match USES expr format PACKAGES libhwy absl_flat_hash_map absl_inlined_vector)

@@ -1,0 +1,60 @@
+#include "match/cluster.h"
+
+#include <bit>
+
+namespace weir::match {
+namespace {
+
+static_assert(Cluster::kFewestForVectors * sizeof(Slot) >= 64, "the slots pad the last column");
+
+// Spare room lies between the columns and is fetched with them, so there is little of it.
+std::uint32_t capacity_for(std::uint32_t size) { return (size + size / 8 + 4) / 4 * 4; }
+
+}  // namespace
+
+Member Cluster::get(std::uint32_t position) const {
+  Member member{.slot = slots()[position]};
+  for (std::size_t i = 0; i < kBitColumns; ++i) {
+    if (const std::uint8_t mask = masks(i)[position]; mask != 0)
+      member.equalities[i] = shape_.page * kPageBits + 8U * bytes(i)[position] + std::countr_zero(mask);
+  }
+  for (std::size_t i = 0; i < shape_.ranges; ++i)
+    member.ranges[i] = {static_cast<ColumnId>(attributes(i)[position]), lows(i)[position],
+                        highs(i)[position]};
+  return member;
+}
+
+void Cluster::set(std::uint32_t position, const Member& member) {
+  const auto write = [&]<typename T>(const T* column, T value) { const_cast<T*>(column)[position] = value; };
+  for (std::size_t i = 0; i < kBitColumns; ++i) {
+    const std::uint32_t id = member.equalities[i];
+    write(bytes(i), static_cast<std::uint8_t>(id % kPageBits / 8));
+    write(masks(i), static_cast<std::uint8_t>(id == 0 ? 0 : 1U << id % 8));
+  }
+  for (std::size_t i = 0; i < shape_.ranges; ++i) {
+    write(attributes(i), static_cast<std::int32_t>(member.ranges[i].attribute));
+    write(lows(i), member.ranges[i].low);
+    write(highs(i), member.ranges[i].high);
+  }
+  write(slots(), member.slot);
+}
+
+void Cluster::reallocate(std::uint32_t capacity) {
+  Cluster moved(shape_);
+  moved.storage_ = std::make_unique<std::byte[]>((range_start(shape_.ranges) + sizeof(Slot)) * capacity);
+  moved.capacity_ = capacity;
+  for (; moved.size_ < size_; ++moved.size_) moved.set(moved.size_, get(moved.size_));
+  *this = std::move(moved);
+}
+
+void Cluster::append(const Member& member) {
+  if (size_ == capacity_) reallocate(capacity_for(size_));
+  set(size_++, member);
+}
+
+void Cluster::erase(std::uint32_t position) {
+  set(position, get(--size_));
+  if (capacity_ > 2 * capacity_for(size_)) reallocate(capacity_for(size_));
+}
+
+}  // namespace weir::match

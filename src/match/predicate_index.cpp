@@ -1,0 +1,209 @@
+#include "match/predicate_index.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+#include "data/convert.h"
+#include "match/cluster_scan.h"
+#include "match/filing.h"
+#include "match/range_directory.h"
+#include "match/version.h"
+
+namespace weir::match {
+namespace {
+
+constexpr std::uint32_t kNone = UINT32_MAX;
+constexpr std::uint64_t kVisitWeight = 64;
+
+struct FiledCluster : Cluster {
+  using Cluster::Cluster;
+  EqualityId access = 0;
+  std::optional<RangeKey> range_key;
+};
+// The clusters under one access predicate: one for each shape.
+using Shelf = std::vector<std::unique_ptr<FiledCluster>>;
+
+// Where one of an entry's conjunctions is.
+struct Placement {
+  FiledCluster* cluster = nullptr;
+  std::uint32_t position = 0;
+  std::uint32_t next = kNone;  // The entry's next placement, or the next free one.
+  expr::ExprPtr rest;
+};
+
+}  // namespace
+
+struct PredicateIndex::State {
+  std::uint32_t place(EntryId id, Filing filing, std::uint32_t next);
+  void unplace(std::uint32_t index);
+  void count_reads(const Member& member, std::size_t ranges, const expr::ExprPtr& rest, int change);
+
+  Equalities equalities;
+  std::vector<Shelf> by_equality;
+  RangeDirectory<Shelf> by_range;
+  std::vector<Placement> placements;
+  std::uint32_t first_free = kNone;
+  absl::flat_hash_map<EntryId, std::uint32_t> entries;
+  std::size_t placed = 0;
+  // How often each attribute is read as a number, and by a condition that is evaluated.
+  absl::flat_hash_map<ColumnId, std::int64_t> numeric, evaluated;
+  std::uint64_t version = new_version();
+};
+
+void PredicateIndex::State::count_reads(const Member& member, std::size_t ranges, const expr::ExprPtr& rest,
+                                        int change) {
+  const auto count = [&](auto& uses, ColumnId attribute) {
+    if ((uses[attribute] += change) == 0) uses.erase(attribute);
+  };
+  for (std::size_t i = 0; i < ranges; ++i) count(numeric, member.ranges[i].attribute);
+  std::vector<ColumnId> columns;
+  if (rest) expr::collect_columns(*rest, columns);
+  for (const ColumnId column : columns) count(evaluated, column);
+}
+
+std::uint32_t PredicateIndex::State::place(EntryId id, Filing filing, std::uint32_t next) {
+  by_equality.resize(equalities.id_limit());
+  const auto range_key =
+      filing.access_range ? std::optional(RangeKey::of(*filing.access_range)) : std::nullopt;
+  Shelf& shelf = range_key ? by_range[*range_key] : by_equality[filing.access];
+  auto found = std::ranges::find(shelf, filing.shape, &Cluster::shape);
+  if (found == shelf.end()) {
+    found = shelf.insert(found, std::make_unique<FiledCluster>(filing.shape));
+    (*found)->access = filing.access;
+    (*found)->range_key = range_key;
+  }
+  if (first_free == kNone) {
+    first_free = static_cast<std::uint32_t>(placements.size());
+    placements.emplace_back();
+  }
+  const std::uint32_t index = std::exchange(first_free, placements[first_free].next);
+  count_reads(filing.member, filing.shape.ranges, filing.rest, 1);
+  placements[index] = {found->get(), (*found)->size(), next, std::move(filing.rest)};
+  filing.member.slot.id = id;
+  filing.member.slot.placement = index;
+  (*found)->append(filing.member);
+  ++placed;
+  return index;
+}
+
+void PredicateIndex::State::unplace(std::uint32_t index) {
+  const Placement placement = std::exchange(placements[index], {.next = std::exchange(first_free, index)});
+  FiledCluster& cluster = *placement.cluster;
+  const Member member = cluster.get(placement.position);
+  count_reads(member, cluster.shape().ranges, placement.rest, -1);
+  for (const EqualityId id : member.equalities) equalities.release(id);
+  equalities.release(member.slot.last_equality);
+  equalities.release(cluster.access);
+  placements[cluster.slots()[cluster.size() - 1].placement].position = placement.position;
+  cluster.erase(placement.position);
+  --placed;
+  if (cluster.size() > 0) return;
+  const std::optional<RangeKey> range_key = cluster.range_key;
+  Shelf& shelf = range_key ? by_range[*range_key] : by_equality[cluster.access];
+  std::erase_if(shelf, [](const auto& each) { return each->size() == 0; });
+  if (range_key && shelf.empty()) by_range.erase(*range_key);
+}
+
+PredicateIndex::PredicateIndex() : state_(std::make_unique<State>()) {}
+PredicateIndex::PredicateIndex(PredicateIndex&&) noexcept = default;
+PredicateIndex& PredicateIndex::operator=(PredicateIndex&&) noexcept = default;
+PredicateIndex::~PredicateIndex() = default;
+
+void PredicateIndex::add(EntryId id, const expr::ExprPtr& condition) {
+  remove(id);
+  std::uint32_t first = kNone;
+  for (const Conjunction& conjunction : split_into_conjunctions(condition))
+    first = state_->place(id, plan_filing(conjunction, condition, state_->equalities), first);
+  state_->entries.emplace(id, first);
+  state_->version = new_version();
+}
+
+bool PredicateIndex::remove(EntryId id) {
+  const auto entry = state_->entries.extract(id);
+  if (!entry) return false;
+  for (std::uint32_t index = entry.mapped(); index != kNone;)
+    state_->unplace(std::exchange(index, state_->placements[index].next));
+  state_->version = new_version();
+  return true;
+}
+
+std::size_t PredicateIndex::size() const { return state_->entries.size(); }
+bool PredicateIndex::is_current(const Probe& probe) const { return probe.version_ == state_->version; }
+
+void PredicateIndex::prepare(std::span<const Value> event, Probe& probe) const {
+  const State& state = *state_;
+  probe.version_ = state.version;
+  for (const EqualityId id : probe.true_equalities_) probe.bits_[id / 8] = 0;
+  probe.true_equalities_.clear();
+  probe.visits_.clear();
+  probe.cost_ = 0;
+  if (state.entries.empty()) return;
+
+  const auto make_room = [](auto& items, std::size_t size) { items.resize(std::max(items.size(), size)); };
+  make_room(probe.bits_, (state.equalities.id_limit() / kPageBits + 1) * kPageBytes);
+  make_room(probe.numbers_, event.size());
+  make_room(probe.columns_, event.size());
+  for (const auto& [attribute, uses] : state.evaluated) probe.columns_[attribute] = &event[attribute];
+  for (const auto& [attribute, uses] : state.numeric) {
+    const Value number = to_number(event[attribute]);
+    probe.numbers_[attribute] = number.is_null() ? NAN : number.as_number();
+  }
+
+  const auto visit = [&](const Shelf& shelf) {
+    for (const auto& cluster : shelf) {
+      probe.visits_.push_back({cluster.get(), probe.cost_});
+      probe.cost_ += kVisitWeight + std::uint64_t{cluster->size()} * cluster->shape().weight;
+    }
+  };
+  state.equalities.find_true(event, probe.true_equalities_);
+  for (const EqualityId id : probe.true_equalities_) {
+    probe.bits_[id / 8] |= 1U << id % 8;
+    visit(state.by_equality[id]);
+  }
+  state.by_range.for_each_near(probe.numbers_, visit);
+}
+
+void PredicateIndex::run(const Probe& probe, Task task, Scratch& scratch, std::vector<EntryId>& ids) const {
+  WEIR_CHECK(is_current(probe));
+  if (task.cost() == 0) return;
+  // A member belongs to the task in which its own work starts.
+  scratch.stretches_.clear();
+  for (auto visit = std::ranges::upper_bound(probe.visits_, task.from, {}, &Probe::Visit::start) - 1;
+       visit != probe.visits_.end() && visit->start < task.to; ++visit) {
+    const std::uint64_t size = visit->cluster->size(), weight = visit->cluster->shape().weight;
+    const auto members_before = [&](std::uint64_t work) {
+      if (work <= visit->start) return std::uint32_t{0};
+      return static_cast<std::uint32_t>(
+          work - visit->start >= size * weight ? size : (work - visit->start + weight - 1) / weight);
+    };
+    scratch.stretches_.push_back({visit->cluster, members_before(task.from), members_before(task.to)});
+  }
+  scratch.passed_.clear();
+  scan_clusters(scratch.stretches_, probe.bits_.data(), probe.numbers_.data(), scratch.passed_);
+
+  const Batch event{1, const_cast<const Value**>(probe.columns_.data())};
+  const expr::Context context{scratch.arena_, scratch.unusable, probe.max_value_bytes};
+  for (const Slot* slot : scratch.passed_) {
+    std::uint32_t row = 0;
+    if ((probe.bits_[slot->last_equality / 8] >> slot->last_equality % 8 & 1) == 0) continue;
+    if (!slot->has_rest || expr::select(*state_->placements[slot->placement].rest, event, context, &row) == 1)
+      ids.push_back(slot->id);
+  }
+}
+
+// An entry with several conjunctions may have been found through more than one.
+void PredicateIndex::finish(std::vector<EntryId>& ids) const {
+  if (state_->placed == state_->entries.size()) return;
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+}
+
+void PredicateIndex::match(std::span<const Value> event, Probe& probe, Scratch& scratch,
+                           std::vector<EntryId>& ids) const {
+  ids.clear();
+  prepare(event, probe);
+  run(probe, probe.whole(), scratch, ids);
+  finish(ids);
+}
+
+}  // namespace weir::match

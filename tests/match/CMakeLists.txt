@@ -1,0 +1,1 @@
+weir_test(match LINKS PkgConfig::match_packages)
