@@ -26,7 +26,7 @@ def configured(command: list[str], folder: Path, text: str) -> list[str]:
 
 def weir(program: str, config: str = "") -> Launcher:
     return lambda folder, port: configured(
-        [program, "serve", "--mqtt", f"127.0.0.1:{port}", "--http", "127.0.0.1:0", "--data", str(folder / "data")],
+        [program, "serve", "--mqtt", f"127.0.0.1:{port}", "--http", "127.0.0.1:0", "--data", f"{folder}/d"],
         folder, config)
 
 

@@ -29,7 +29,8 @@ class Bench:
         self.runs: int = options.runs
         self.weir = {"Weir": brokers.weir(str(options.build / "weir"))}
         cores = len(os.sched_getaffinity(0))
-        self.flashmq = {f"FlashMQ, threads: {n}": brokers.flashmq(options.flashmq, n) for n in sorted({1, cores})}
+        self.flashmq = {f"FlashMQ, threads: {n}": brokers.flashmq(options.flashmq, n)
+                        for n in sorted({1, cores})}
         self.mosquitto: str = options.mosquitto
 
     def load(self, broker: Running, flags: str) -> Figures:
@@ -59,8 +60,9 @@ class Bench:
 
     def cpu(self) -> None:
         for title, flags in CPU_WORKLOADS.items():
-            self.compare(title, self.weir | self.flashmq,
-                         lambda broker: {"CPU us per delivery": self.load(broker, flags)["broker_cpu_us_per_msg"]})
+            def measure(broker: Running) -> Figures:
+                return {"CPU us per delivery": self.load(broker, flags)["broker_cpu_us_per_msg"]}
+            self.compare(title, self.weir | self.flashmq, measure)
 
     def latency(self) -> None:
         def measure(broker: Running) -> Figures:
@@ -70,17 +72,17 @@ class Bench:
 
     def durable(self) -> None:
         """Publishes to an offline session, and then checks that the session gets everything."""
-        session = "--qos 1 --session bench"
         for inflight in (1, 20):
             def measure(broker: Running) -> Figures:
-                self.load(broker, f"{session} --pubs 0")
                 count, acked, seconds = 2, 0.0, 0.0
                 while seconds < 0.5:
                     count *= 4
-                    figures = self.load(broker, f"--qos 1 --subs 0 --pubs 50 --count {count} --quiet 30 "
-                                                f"--inflight {inflight}")
+                    session = f"--qos 1 --pubs 0 --session s{count} --filter {count}/+ --quiet 30"
+                    self.load(broker, session)
+                    figures = self.load(broker, f"--qos 1 --subs 0 --pubs 50 --topic {count}/%d --quiet 30 "
+                                                f"--count {count} --inflight {inflight}")
                     acked, seconds = figures["acked"], figures["seconds"]
-                    self.load(broker, f"{session} --pubs 0 --expect {acked} --quiet 30")
+                    self.load(broker, f"{session} --expect {acked}")
                 return {"acknowledgements a second": acked / seconds}
             peer = {"Mosquitto, saving on every change": brokers.mosquitto(self.mosquitto, True)}
             self.compare(f"50 publishers, {inflight} in flight each", peer | self.weir, measure)

@@ -96,7 +96,8 @@ class Server:
     def http(self, path, body=None):
         request = urllib.request.Request(self.url + path, body and body.encode(),
                                          {"Authorization": f"Bearer {self.token}"})
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=PATIENCE) as reply:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(request, timeout=PATIENCE) as reply:
             return reply.read().decode()
 
     def metric(self, name):

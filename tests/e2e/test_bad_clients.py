@@ -29,9 +29,10 @@ def test_a_bad_packet_closes_that_connection_with_its_reason(server, sent, reaso
 
 def test_damaged_conversations_leave_the_server_serving(server):
     chance = random.Random(11)
-    conversation = (connect_packet(b"c") + packet(0x82, b"\0\1\2\x0b\1" + text(b"a/#") + b"\2")
-                    + packet(0x35, text(b"a/b") + b"\0\2\x08\x23\0\1\2\0\0\0\x09hello") + packet(0x62, b"\0\2")
-                    + packet(0x50, b"\0\1") + packet(0xa2, b"\0\3\0" + text(b"a/#")) + packet(0xe0, b"\4"))
+    conversation = b"".join([
+        connect_packet(b"c"), packet(0x82, b"\0\1\2\x0b\1" + text(b"a/#") + b"\2"),
+        packet(0x35, text(b"a/b") + b"\0\2\x08\x23\0\1\2\0\0\0\x09hello"), packet(0x62, b"\0\2"),
+        packet(0x50, b"\0\1"), packet(0xa2, b"\0\3\0" + text(b"a/#")), packet(0xe0, b"\4")])
     for _ in range(500):
         damaged = bytearray(conversation)
         for _ in range(chance.randint(1, 3)):
@@ -64,9 +65,9 @@ def test_one_that_falls_silent_is_closed(server):
 
 def test_connections_stop_at_their_limit(serve):
     server = serve(config="[limits]\nconnections = 2")
-    first, _second = Raw(server.port), Raw(server.port)
+    admitted = [Raw(server.port), Raw(server.port)]
     assert Raw(server.port, None).read() is None
-    first.close()
+    admitted[0].close()
     server.wait_for_log("is gone")
     assert Raw(server.port).publish(b"t", b"") == 0
 

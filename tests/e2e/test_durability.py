@@ -50,7 +50,8 @@ def test_an_offline_session_gets_every_acknowledged_message_after_kill_9(server,
     leave_offline_session(server, connect)
     publisher = Raw(server.port)
     for start in range(0, 20_000, 1000):
-        publisher.send(b"".join(publish_packet(b"valve/1", b"%d" % i, i + 1) for i in range(start, start + 1000)))
+        numbers = range(start, start + 1000)
+        publisher.send(b"".join(publish_packet(b"valve/1", b"%d" % i, i + 1) for i in numbers))
         assert [publisher.read_reason() for _ in range(1000)] == [0] * 1000
     server.kill()
     assert resume(server.start(), connect).payloads(20_000) == [str(i) for i in range(20_000)]

@@ -67,8 +67,8 @@ def test_a_client_certificate_is_required_and_names_the_user(serve, ca, tmp_path
 
     def publish(topic, identity):
         flags = ["--cert", identity[0], "--key", identity[1]] if identity else []
-        return subprocess.run(["mosquitto_pub", "-h", "127.0.0.1", "-p", str(server.port), "--cafile", ca, *flags,
-                               "-u", "other", "-q", "1", "-t", topic, "-n"], timeout=PATIENCE).returncode
+        command = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(server.port), "--cafile", ca, *flags]
+        return subprocess.call([*command, "-u", "other", "-q", "1", "-t", topic, "-n"], timeout=PATIENCE)
 
     assert publish("own/sensor", None) != 0
     assert publish("own/stranger", stranger) != 0
@@ -136,7 +136,8 @@ def test_a_reload_changes_users_and_acls_without_dropping_anyone(serve, connect,
 
 
 def test_another_user_taking_a_session_does_not_get_its_queue(serve, connect):
-    server = serve(config='[auth]\nacl_file = "acl"', files={"acl": "user ada\ntopic #\nuser eve\ntopic open\n"})
+    server = serve(config='[auth]\nacl_file = "acl"',
+                   files={"acl": "user ada\ntopic #\nuser eve\ntopic open\n"})
     owner = connect(server.port, "id", persistent=True, prepare=login("ada", ""))
     owner.subscribe("#", 1)
     owner.close()
@@ -163,7 +164,7 @@ def test_a_reload_changes_the_certificate_but_not_the_listeners(serve, connect, 
 
 
 def test_an_open_listener_off_loopback_is_refused(tmp_path):
-    done = subprocess.run([WEIR, "serve", "--mqtt", "192.0.2.1:0"], cwd=tmp_path, capture_output=True, text=True,
-                          timeout=PATIENCE)
+    done = subprocess.run([WEIR, "serve", "--mqtt", "192.0.2.1:0"], cwd=tmp_path, capture_output=True,
+                          text=True, timeout=PATIENCE)
     assert done.returncode == 2
     assert "allow_anonymous" in done.stderr
