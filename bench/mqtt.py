@@ -72,20 +72,16 @@ class Bench:
 
     def durable(self) -> None:
         """Publishes to an offline session, and then checks that the session gets everything."""
-        for inflight in (1, 20):
+        session = "--qos 1 --pubs 0 --session bench"
+        for count, inflight in ((400, 20), (100, 20), (100, 1)):
             def measure(broker: Running) -> Figures:
-                count, acked, seconds = 2, 0.0, 0.0
-                while seconds < 0.5:
-                    count *= 4
-                    session = f"--qos 1 --pubs 0 --session s{count} --filter {count}/+ --quiet 30"
-                    self.load(broker, session)
-                    figures = self.load(broker, f"--qos 1 --subs 0 --pubs 50 --topic {count}/%d --quiet 30 "
-                                                f"--count {count} --inflight {inflight}")
-                    acked, seconds = figures["acked"], figures["seconds"]
-                    self.load(broker, f"{session} --expect {acked}")
-                return {"acknowledgements a second": acked / seconds}
+                self.load(broker, session)
+                flags = f"--qos 1 --subs 0 --pubs 50 --count {count} --inflight {inflight}"
+                figures = self.load(broker, flags)
+                self.load(broker, f"{session} --expect {50 * count} --quiet 30")
+                return {"acknowledgements a second": figures["acked"] / figures["seconds"]}
             peer = {"Mosquitto, saving on every change": brokers.mosquitto(self.mosquitto, True)}
-            self.compare(f"50 publishers, {inflight} in flight each", peer | self.weir, measure)
+            self.compare(f"50 publishers of {count}, {inflight} in flight", peer | self.weir, measure)
 
     def idle(self) -> None:
         def cpu_seconds(pid: int) -> float:

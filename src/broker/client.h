@@ -40,6 +40,7 @@ struct Client {
   Stage stage = Stage::kConnecting;
   Pause pause = Pause::kNone;
   mqtt::Version version = mqtt::Version::k311;
+  bool is_bridge = false;
   bool noticed = false;        // It is on its shard's attention list.
   bool awaits_commit = false;  // It is on the list of those.
   bool blocked = false;        // The socket has not taken all earlier output.

@@ -80,9 +80,7 @@ void close_local(State& state, Session& session) {
   session.local->ready = nullptr;
   resume_publishers(state);
   if (!session.durable) return end_session(state, session);
-  // Whoever opens it next starts from the last acknowledgement, as after a restart.
-  state.counts.queue_memory_bytes -= session.total(&Queue::memory_bytes);
-  for (Queue& queue : session.queues) queue.rewind();
+  unload(state, session);
 }
 
 Result<> check_filters(std::span<const std::string> filters) {

@@ -27,7 +27,8 @@ std::size_t memory_limit(const State& state, const Session& session) {
 // A persistent session's QoS 2 message must be recorded as sent before it is.
 bool can_send(const State& state, const Session& session, std::uint8_t qos) {
   if (qos == 2 && session.durable && state.journal.failing) return false;
-  return qos == 0 || session.window.has_room(session.client->receive_maximum);
+  return qos == 0 || (session.window.has_room(session.client->receive_maximum) &&
+                      session.window.bytes() < state.settings.queue_memory_bytes);
 }
 
 mqtt::Properties outbound_properties(State& state, const Message& message, const Handling& handling) {
@@ -42,18 +43,17 @@ mqtt::Properties outbound_properties(State& state, const Message& message, const
   return {out};
 }
 
-// Nothing if it is too large for the client, which counts as delivered [MQTT-3.1.2-25].
-std::optional<mqtt::Publish> prepare(State& state, Client& client, const Message& message,
-                                     const Handling& handling) {
-  mqtt::Publish publish{message.topic, message.payload, {message.properties}, 0,
-                        handling.qos,  handling.retain};
+// False if it is too large for the client, which counts as delivered [MQTT-3.1.2-25].
+bool prepare(State& state, Client& client, const Message& message, const Handling& handling,
+             mqtt::Publish& publish) {
+  publish = {message.topic, message.payload, {message.properties}, 0, handling.qos, handling.retain};
   if (client.aliases || message.expires != kNever || !handling.subscription_ids.empty()) {
     publish.properties = outbound_properties(state, message, handling);
   }
   const std::size_t size = mqtt::encoded_size(publish, client.version);
   if (size > client.max_packet_bytes) {
     ++state.counts.dropped_too_large;
-    return std::nullopt;
+    return false;
   }
   constexpr std::size_t kAliasBytes = 5;  // The property, and a byte more in each of two lengths.
   if (client.aliases && size + kAliasBytes <= client.max_packet_bytes) {
@@ -62,7 +62,7 @@ std::optional<mqtt::Publish> prepare(State& state, Client& client, const Message
     if (known) publish.topic = {};
     publish.properties = {state.outbound_properties};
   }
-  return publish;
+  return true;
 }
 
 void write(State& state, Client& client, const mqtt::Publish& publish, Routed& routed) {
@@ -81,16 +81,17 @@ void write(State& state, Client& client, const mqtt::Publish& publish, Routed& r
 // Only a persistent session sends anything twice, so only its window keeps the message.
 void send_message(State& state, Session& session, const Handling& handling, Routed& routed) {
   Client& client = *session.client;
-  auto publish = prepare(state, client, routed.message, handling);
-  if (!publish) return;
+  mqtt::Publish publish;
+  if (!prepare(state, client, routed.message, handling, publish)) return;
   if (handling.qos > 0) {
     Entry kept =
         session.durable ? Entry{routed.shared(), routed.sequence, handling, routed.channel, true} : Entry();
-    publish->packet_id =
-        session.window.add(std::move(kept), handling.qos == 1 ? Awaiting::kPuback : Awaiting::kPubrec);
+    const auto bytes = static_cast<std::uint32_t>(kept.message ? kept.cost() : 0);
+    publish.packet_id =
+        session.window.add(std::move(kept), handling.qos == 1 ? Awaiting::kPuback : Awaiting::kPubrec, bytes);
     if (handling.qos == 2 && session.durable) hold_output(state, client, true);
   }
-  write(state, client, *publish, routed);
+  write(state, client, publish, routed);
 }
 
 void send_release(State& state, Client& client, std::uint16_t packet_id) {
@@ -103,12 +104,12 @@ void resend(State& state, Session& session, mqtt::SendWindow<Entry>::Slot& slot)
   Client& client = *session.client;
   const Entry& entry = slot.item;
   const bool wanted = entry.message && session.permissions.may_receive(entry.message->topic);
-  if (auto publish = wanted ? prepare(state, client, *entry.message, entry.handling) : std::nullopt) {
-    publish->packet_id = slot.packet_id;
-    publish->duplicate = true;
+  if (mqtt::Publish publish; wanted && prepare(state, client, *entry.message, entry.handling, publish)) {
+    publish.packet_id = slot.packet_id;
+    publish.duplicate = true;
     if (slot.awaiting == Awaiting::kPubrec) hold_output(state, client, true);
     Routed routed{*entry.message, entry.message};
-    return write(state, client, *publish, routed);
+    return write(state, client, publish, routed);
   }
   state.journal.note_progress(session);
   if (slot.awaiting == Awaiting::kPuback) {
@@ -282,6 +283,11 @@ void load_page(State& state, Session& session, ChannelId channel, const store::Q
   state.counts.dropped_unreadable += page.unreadable;
   log::error("{} messages queued for '{}' are damaged on disk, and were passed over", page.unreadable,
              session.name);
+}
+
+void unload(State& state, Session& session) {
+  state.counts.queue_memory_bytes -= session.total(&Queue::memory_bytes);
+  for (Queue& queue : session.queues) queue.rewind(session.position(queue));
 }
 
 Entry pop(State& state, Session& session, Queue& queue, const Entry& next) {

@@ -33,6 +33,9 @@ void on_acknowledgement(State& state, Client& client, const mqtt::Ack& ack);
 // Adds a page of the log to the queue that it was read for.
 void load_page(State& state, Session& session, ChannelId channel, const store::QueuePage& page);
 
+// Leaves the queues of a durable session on disk only. A consumer goes back to its last acknowledgement.
+void unload(State& state, Session& session);
+
 Entry pop(State& state, Session& session, Queue& queue, const Entry& next);
 
 // Whether a consumer that pauses publishers should.

@@ -146,6 +146,7 @@ void on_connect(State& state, Client& client, const mqtt::Frame& frame) {
   const auto connect = mqtt::decode_connect(frame);
   if (!connect) return refuse(state, client, connect.error().reason, connect.error().detail);
   client.version = connect->version;
+  client.is_bridge = connect->from_bridge;
   if (connect->properties.text(Property::kAuthenticationMethod)) {
     return refuse(state, client, Reason::kBadAuthenticationMethod, "extended authentication is not offered");
   }

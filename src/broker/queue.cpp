@@ -47,13 +47,13 @@ void Queue::end_load(Sequence through) {
   if (!has_spilled()) spilled_count_ = spilled_bytes_ = 0;
 }
 
-void Queue::rewind() {
+void Queue::rewind(Sequence position) {
   spilled_count_ += reliable_.size();
   spilled_bytes_ += reliable_bytes_;
   reliable_.clear();
   loose_.clear();
   reliable_bytes_ = loose_bytes_ = 0;
-  loaded_through_ = taken_through_ = acknowledged_through;
+  loaded_through_ = taken_through_ = position;
 }
 
 const Entry* Queue::next(bool reliable_too) const {

@@ -52,8 +52,8 @@ class Queue {
   void load(Entry entry, std::size_t stored_bytes);
   void end_load(Sequence through);
 
-  // Empties memory, so that all logged records after `acknowledged_through` are loaded again.
-  void rewind();
+  // Empties memory, so that the records after `position` are loaded again. All must have been logged.
+  void rewind(Sequence position);
 
   // The oldest entry in memory, passing over QoS 1 and 2 unless `reliable_too`; null if there is none.
   const Entry* next(bool reliable_too) const;

@@ -46,14 +46,9 @@ void write_session(ByteWriter& out, const Session& session) {
   if (session.will) write_will(out, *session.will);
 }
 
-// Everything up to here has been handed over, and is finished unless the window says otherwise.
-Sequence position(const Session& session, const Queue& queue) {
-  return session.local && session.durable ? queue.acknowledged_through : queue.taken_through();
-}
-
 void write_progress(ByteWriter& out, const Session& session) {
   out.varint(session.queues.size());
-  for (const Queue& queue : session.queues) out.varint(position(session, queue));
+  for (const Queue& queue : session.queues) out.varint(session.position(queue));
   out.fixed(session.window.first_id());
   out.varint(session.window.slots().size());
   for (const auto& slot : session.window.slots()) {
@@ -68,7 +63,7 @@ void write_progress(ByteWriter& out, const Session& session) {
 void release_finished(store::Transaction& transaction, Session& session) {
   for (std::size_t channel = 0; channel < session.queues.size(); ++channel) {
     Queue& queue = session.queues[channel];
-    Sequence through = position(session, queue);
+    Sequence through = session.position(queue);
     for (const auto& slot : session.window.slots()) {
       if (slot.item.message && slot.item.channel == channel)
         through = std::min(through, slot.item.sequence - 1);

@@ -65,6 +65,10 @@ struct Session {
     return sum;
   }
   bool has_backlog() const { return total(&Queue::empty) != queues.size() || window.is_resending(); }
+  // Everything up to here has been handed over, and is finished unless the window says otherwise.
+  Sequence position(const Queue& queue) const {
+    return local && durable ? queue.acknowledged_through : queue.taken_through();
+  }
   bool is_attended() const { return client != nullptr || (local && local->ready); }
   bool pauses_publishers() const { return local && local->ready && local->pauses_publishers; }
 

@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "base/log.h"
+#include "broker/delivery.h"
 #include "broker/output.h"
 #include "broker/records.h"
 #include "broker/routing.h"
@@ -50,6 +51,7 @@ void detach(State& state, Session& session) {
   session.since = state.now.wall;
   session.left = state.now.instant;
   state.journal.note_record(session);
+  if (session.durable) unload(state, session);
   check_absence(state, session);
 }
 

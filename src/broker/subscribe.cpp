@@ -100,8 +100,10 @@ mqtt::Decoded<> on_subscribe(State& state, Client& client, const mqtt::Subscribe
       continue;
     }
     if (wants_retained(session, filter)) owed.add(filter.text);
+    Subscription wanted{filter.options, identifier};
+    if (client.is_bridge) wanted.options.no_local = wanted.options.retain_as_published = true;
     records::put_subscription(state.journal, filter.text,
-                              add_subscription(state, session, filter.text, {filter.options, identifier}));
+                              add_subscription(state, session, filter.text, wanted));
     suback.reasons.push_back(static_cast<Reason>(filter.options.qos));
   }
   send_suback(state, client, suback);

@@ -91,8 +91,9 @@ Decoded<Connect> decode_connect(const Frame& frame) {
   Connect connect;
   const std::string_view protocol = in.binary();
   if (protocol != "MQTT" && protocol != "MQIsdp") return malformed("the protocol is not MQTT");
-  // Mosquitto's bridges set the top bit, and try again without it if they are refused.
-  connect.version = static_cast<Version>(in.byte());
+  const std::uint8_t level = in.byte();
+  connect.from_bridge = level == 0x83 || level == 0x84;
+  connect.version = static_cast<Version>(connect.from_bridge ? level & 0x7f : level);
   const bool known = protocol == "MQTT" ? connect.version == Version::k311 || connect.version == Version::k5
                                         : connect.version == Version::k31;
   if (!known) return violation(Reason::kUnsupportedVersion, "the version is not 3.1, 3.1.1 or 5");

@@ -64,7 +64,7 @@ unsigned option_bits(const SubscriptionOptions& options, Version version) {
 void encode(std::string& out, const Connect& connect) {
   Body body(out, connect.version);
   body.string(connect.version == Version::k31 ? "MQIsdp" : "MQTT");
-  body.byte(static_cast<unsigned>(connect.version));
+  body.byte(static_cast<unsigned>(connect.version) | (connect.from_bridge ? 0x80 : 0));
   body.byte(connect_flags(connect));
   body.two_bytes(connect.keep_alive_seconds);
   body.properties(connect.properties);

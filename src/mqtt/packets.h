@@ -31,6 +31,7 @@ struct Connect {
   std::optional<std::string_view> password;
   std::optional<Publish> will;
   Properties properties;
+  bool from_bridge = false;  // Mosquitto's way to ask for No Local and Retain As Published before MQTT 5.
 };
 
 struct Connack {

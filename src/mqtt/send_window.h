@@ -19,6 +19,7 @@ class SendWindow {
     Item item;
     Awaiting awaiting = Awaiting::kNothing;
     std::uint16_t packet_id = 0;
+    std::uint32_t bytes = 0;
   };
 
   // A peer that holds back one acknowledgement is sent no more than this many later messages.
@@ -30,10 +31,12 @@ class SendWindow {
     return to_resend_ == 0 && outstanding_ < receive_maximum && slots_.size() < kMaxSpan;
   }
 
-  std::uint16_t add(Item item, Awaiting awaiting) {
+  // `bytes` is the memory that the item keeps.
+  std::uint16_t add(Item item, Awaiting awaiting, std::uint32_t bytes = 0) {
     const std::uint16_t id = next_id_;
     next_id_ = id % kIds + 1;
-    slots_.push({std::move(item), awaiting, id});
+    slots_.push({std::move(item), awaiting, id, bytes});
+    bytes_ += bytes;
     if (awaiting != Awaiting::kNothing) ++outstanding_;
     return id;
   }
@@ -45,6 +48,7 @@ class SendWindow {
     if (index >= slots_.size() || slots_[index].awaiting != answered_by(ack.type)) return false;
     Slot& slot = slots_[index];
     slot.item = {};
+    bytes_ -= std::exchange(slot.bytes, 0);
     if (ack.type == PacketType::kPubrec && !is_failure(ack.reason)) {
       slot.awaiting = Awaiting::kPubcomp;
       return true;
@@ -73,6 +77,7 @@ class SendWindow {
     return nullptr;
   }
 
+  std::size_t bytes() const { return bytes_; }
   bool is_resending() const { return to_resend_ > 0; }
   std::uint16_t first_id() const { return slots_.empty() ? next_id_ : slots_.front().packet_id; }
   Fifo<Slot>& slots() { return slots_; }
@@ -89,6 +94,7 @@ class SendWindow {
   Fifo<Slot> slots_;
   std::size_t to_resend_ = 0;    // Counted from the back.
   std::size_t outstanding_ = 0;  // Sent on this connection and not complete.
+  std::size_t bytes_ = 0;
   std::uint16_t next_id_;
 };
 

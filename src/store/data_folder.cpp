@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -15,12 +16,25 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kDamagedPrefix = "damaged-";
 
-Disk real_disk(const std::string& folder) {
-  return {{}, [folder] {
-            struct statvfs status{};
-            if (statvfs(folder.c_str(), &status) != 0 || status.f_blocks == 0) return Disk::Space();
-            return Disk::Space{status.f_bavail * status.f_frsize, status.f_blocks * status.f_frsize};
-          }};
+// SQLite takes a write-ahead log that is damaged in the middle for one that ends there, and an emptied
+// file for a new one. So the lock file holds the number of commits, written after each and never synced:
+// it can be behind the store, but only damage puts it ahead.
+void note_commits(int lock, std::uint64_t commits) {
+  [[maybe_unused]] const ssize_t written = pwrite(lock, &commits, sizeof commits, 0);
+}
+
+std::uint64_t noted_commits(int lock) {
+  std::uint64_t commits = 0;
+  return pread(lock, &commits, sizeof commits, 0) == sizeof commits ? commits : 0;
+}
+
+Disk real_disk(const std::string& folder, int lock) {
+  const auto space = [folder] {
+    struct statvfs status{};
+    if (statvfs(folder.c_str(), &status) != 0 || status.f_blocks == 0) return Disk::Space();
+    return Disk::Space{status.f_bavail * status.f_frsize, status.f_blocks * status.f_frsize};
+  };
+  return {{}, space, [lock](std::uint64_t commits) { note_commits(lock, commits); }};
 }
 
 Result<Descriptor> lock_folder(const std::string& path) {
@@ -37,25 +51,55 @@ Result<Descriptor> lock_folder(const std::string& path) {
   return fail("the data folder '{}' is in use by another Weir server", path);
 }
 
-Result<> set_aside(const std::string& folder, const std::string& damage) {
+enum class Keep : std::uint8_t { kByMoving, kByCopying };
+
+Result<> set_aside(const std::string& folder, const std::string& damage, Keep keep) {
   const std::string aside = fmt::format("{}/{}{}", folder, kDamagedPrefix, wall_now());
   std::error_code error;
   fs::create_directory(aside, error);
   for (const char* name : {"/weir.db-wal", "/weir.db"}) {
-    if (!error && file_exists(folder + name)) fs::rename(folder + name, aside + name, error);
+    if (error || !file_exists(folder + name)) continue;
+    if (keep == Keep::kByMoving) fs::rename(folder + name, aside + name, error);
+    if (keep == Keep::kByCopying) fs::copy_file(folder + name, aside + name, error);
   }
   if (error)
-    return fail("the store in '{}' is damaged ({}) and cannot be moved: {}", folder, damage, error.message());
-  log::error("the store is damaged ({}); it is kept in '{}', and the server starts with an empty one", damage,
-             aside);
+    return fail("the store in '{}' is damaged ({}) and cannot be kept aside: {}", folder, damage,
+                error.message());
+  log::error("the store is damaged ({}); it is kept in '{}', and the server starts with {}", damage, aside,
+             keep == Keep::kByMoving ? "an empty one" : "what is left");
   return sync_folder(folder);
 }
 
-// SQLite would take a file that was cut to nothing for a new one. The lock file is empty until there
-// has been a store, which tells the two apart.
-bool was_emptied(const std::string& folder) {
-  std::error_code ignored;
-  return fs::file_size(folder + "/weir.db", ignored) == 0 && fs::file_size(folder + "/lock", ignored) > 0;
+Result<std::unique_ptr<Store>> open_store(const std::string& folder, int lock) {
+  const std::string file = fs::absolute(folder + "/weir.db");
+  std::uint64_t expected_commits = noted_commits(lock);
+  const auto start_afresh = [&](const std::string& damage) {
+    expected_commits = 0;
+    return set_aside(folder, damage, Keep::kByMoving);
+  };
+  std::error_code missing;
+  if ((fs::file_size(file, missing) == 0 || missing) && expected_commits > 0)
+    WEIR_TRY(start_afresh("the file is empty or gone"));
+  const auto open = [&] {
+    // SQLite would let everyone read the files that it makes. It reports any failure here itself.
+    {
+      const Descriptor made(::open(file.c_str(), O_CREAT | O_RDONLY | O_CLOEXEC, 0600));
+    }
+    return Store::open(file, real_disk(folder, lock));
+  };
+  auto store = open();
+  if (!store && store.error().damaged) {
+    WEIR_TRY(start_afresh(store.error().message));
+    store = open();
+  }
+  if (!store) return fail("cannot open the store '{}': {}", file, store.error().message);
+  const std::uint64_t commits = (*store)->commits();
+  if (commits < expected_commits) {
+    WEIR_TRY(set_aside(folder, fmt::format("its last {} commits are missing", expected_commits - commits),
+                       Keep::kByCopying));
+  }
+  note_commits(lock, commits);
+  return std::move(*store);
 }
 
 std::size_t count_damaged(const std::string& folder) {
@@ -71,18 +115,9 @@ std::size_t count_damaged(const std::string& folder) {
 
 Result<DataFolder> DataFolder::open(const std::string& path) {
   Descriptor lock = WEIR_TRY(lock_folder(path));
-  const std::string file = fs::absolute(path + "/weir.db");
-  if (was_emptied(path)) WEIR_TRY(set_aside(path, "the file is empty"));
-  auto store = Store::open(file, real_disk(path));
-  if (!store && store.error().damaged) {
-    WEIR_TRY(set_aside(path, store.error().message));
-    store = Store::open(file, real_disk(path));
-  }
-  if (!store) return fail("cannot open the store '{}': {}", file, store.error().message);
-  std::error_code ignored;  // The marker only sharpens a diagnosis.
-  fs::resize_file(path + "/lock", 1, ignored);
+  std::unique_ptr<Store> store = WEIR_TRY(open_store(path, lock.get()));
   WEIR_TRY(sync_folder(path));
-  return DataFolder{std::move(lock), std::move(*store), count_damaged(path)};
+  return DataFolder{std::move(lock), std::move(store), count_damaged(path)};
 }
 
 }  // namespace weir::store

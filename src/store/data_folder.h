@@ -10,7 +10,7 @@ namespace weir::store {
 
 // A data folder that this process alone is using.
 struct DataFolder {
-  // Makes the folder if need be. A damaged store is moved aside and reported, and an empty one started.
+  // Makes the folder if need be. A damaged store is kept aside and reported.
   static Result<DataFolder> open(const std::string& path);
 
   Descriptor lock;

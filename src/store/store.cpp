@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "base/bytes.h"
 #include "base/file.h"
 #include "store/message_log.h"
 
@@ -16,13 +17,16 @@ constexpr std::uint64_t kApplicationId = 0x57656972;  // "Weir"
 constexpr std::uint64_t kPageBytes = 4096;
 constexpr std::uint64_t kMaxReserveBytes = 128 << 20;
 
+const std::string kMetaSpace = "broker.store";
+const std::string kCommitsKey = "commits";
+
 // A rowid table, because values may be large and would otherwise be read during every key comparison.
 constexpr const char* kPairsSchema = R"(
   CREATE TABLE pairs(space BLOB NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL, UNIQUE(space, key));
 )";
 
+// None of these writes to a store that exists, so one opens on a full disk.
 constexpr const char* kSettings = R"(
-  PRAGMA auto_vacuum = INCREMENTAL;
   PRAGMA journal_mode = WAL;
   PRAGMA synchronous = FULL;
   PRAGMA secure_delete = OFF;
@@ -36,7 +40,11 @@ constexpr const char* kSettings = R"(
 tl::expected<std::unique_ptr<Store>, Store::OpenError> Store::open(const std::string& path, Disk disk) {
   auto store = std::make_unique<Store>(path, std::move(disk));
   const auto error = store->prepare();
-  if (!error) return store;
+  if (!error) {
+    const auto stored = store->read(kMetaSpace, kCommitsKey).value_or(std::nullopt);
+    store->commits_ = ByteReader(stored.value_or("")).varint();
+    return store;
+  }
   // Closing would otherwise fold the write-ahead log into a file that must be left as it was found.
   sqlite3_db_config(store->database_.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   return tl::unexpected(*error);
@@ -51,6 +59,7 @@ std::optional<Store::OpenError> Store::prepare() {
                                  version, kFormatVersion)};
   }
   if (database_.number("SELECT count(*) FROM sqlite_schema") == 0) {
+    database_.run_script("PRAGMA auto_vacuum = INCREMENTAL");
     database_.run_script(
         fmt::format("{} BEGIN; {} {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT;",
                     kSettings, kPairsSchema, message_log::kSchema, kApplicationId, kFormatVersion));
@@ -82,8 +91,12 @@ Result<> Store::commit(const Transaction& transaction) {
   for (const Transaction::Release& release : transaction.releases) message_log::release(database_, release);
   for (const Change& change : transaction.changes) apply(change);
   if (!transaction.releases.empty()) return_free_pages();
+  std::string count;
+  ByteWriter(count).varint(commits_ + 1);
+  apply(Change::put(kMetaSpace, kCommitsKey, count));
   database_.run("COMMIT");
   Result<> status = database_.take_status();
+  if (status) disk_.on_commit(++commits_);
   // On a full disk, emptying the write-ahead log may be all that the next try needs.
   if (!status)
     sqlite3_wal_checkpoint_v2(database_.handle(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);

@@ -22,6 +22,7 @@ struct Disk {
 
   std::string vfs;  // SQLite's name for it; empty for the real one.
   std::function<Space()> space = [] { return Space(); };
+  std::function<void(std::uint64_t commits)> on_commit = [](std::uint64_t) {};
 };
 
 struct Usage {
@@ -47,6 +48,9 @@ class Store {
   // Durable on success. After a failure nothing has changed, and it may be tried again.
   Result<> commit(const Transaction& transaction);
 
+  // How many there have been in the life of the file. Not while another thread commits.
+  std::uint64_t commits() const { return commits_; }
+
   Result<QueuePage> read_queue(QueueId queue, std::uint64_t after, std::size_t max_bytes);
   Result<std::vector<QueueSummary>> queues();
 
@@ -66,6 +70,7 @@ class Store {
   std::mutex mutex_;
   Disk disk_;
   Database database_;
+  std::uint64_t commits_ = 0;
 };
 
 }  // namespace weir::store

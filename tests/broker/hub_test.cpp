@@ -7,6 +7,7 @@
 
 #include "broker/consumers.h"
 #include "broker/simulation.h"
+#include "broker/transport.h"
 
 namespace weir::broker {
 namespace {
@@ -126,6 +127,23 @@ TEST_F(HubTest, ABadCommitDoesNothing) {
   EXPECT_TRUE(hub_->retained("#").empty());
   EXPECT_TRUE(hub_->commit({.messages = {good}}));
   EXPECT_EQ(hub_->retained("#").size(), 1U);
+}
+
+TEST_F(HubTest, AnAdministratorEndsAConnectionAndThenItsSession) {
+  hub_->start([](std::size_t) {});
+  std::string hello;
+  mqtt::encode(hello, mqtt::Connect{mqtt::Version::k311, "pump", false});
+  Client client;
+  admit(Hub::Turn(*hub_).state(), client);
+  receive(Hub::Turn(*hub_).state(), client, hello);
+  EXPECT_TRUE(hub_->sessions().at(0).connected);
+  EXPECT_TRUE(hub_->disconnect("pump"));
+  EXPECT_FALSE(hub_->disconnect("pump"));
+  restart();
+  EXPECT_EQ(hub_->sessions().at(0).client_id, "pump");
+  EXPECT_TRUE(hub_->delete_session("pump"));
+  restart();
+  EXPECT_FALSE(hub_->delete_session("pump"));
 }
 
 TEST(BackPressure, PausesOnlyThoseWhoFeedAConsumerThatIsBehindAndLosesNothing) {

@@ -201,6 +201,20 @@ TEST(FlowControl, TheQuotaOfTheNewConnectionHoldsForMessagesSentAgain) {
   EXPECT_THAT(peer.take(), ElementsAre("2"));
 }
 
+TEST(FlowControl, UnacknowledgedAndAbsentSessionsHoldLittleMemory) {
+  Simulation sim({.queue_memory_bytes = 10'000});
+  Peer peer(sim, "peer", 100);
+  peer.acknowledges = false;
+  peer.subscribe("t", {1});
+  for (int i = 0; i < 50; ++i) peer.publish("t", std::string(4000, 'x'));
+  EXPECT_EQ(peer.take().size(), 3U);
+  peer.hang_up();
+  EXPECT_EQ(sim.state().counts.queue_memory_bytes, 0U);
+  peer.acknowledges = true;
+  peer.connect();
+  EXPECT_EQ(peer.take().size(), 50U);
+}
+
 TEST(Expiry, DropsAQueuedMessageOrSaysHowLongItHasLeft) {
   Simulation sim;
   Peer peer(sim, "peer", 100);

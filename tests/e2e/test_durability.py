@@ -133,6 +133,19 @@ def test_a_damaged_store_is_kept_aside_and_reported(server, connect, damage):
     assert server.metric("weir_store_damaged") == 1
 
 
+def test_commits_lost_to_damage_in_the_log_are_reported_and_the_rest_kept(server, connect):
+    leave_offline_session(server, connect)
+    publisher = Raw(server.port)
+    assert [publisher.publish(b"valve/1", payload) for payload in (b"early", b"spoilt", b"late")] == [0] * 3
+    server.kill()
+    damaged = (server.data / "weir.db-wal").read_bytes().replace(b"spoilt", b"SPOILT")
+    (server.data / "weir.db-wal").write_bytes(damaged)
+    assert "commits are missing" in server.start().log()
+    assert [kept.read_bytes() for kept in server.data.glob("damaged-*/weir.db-wal")] == [damaged]
+    connect(server.port).publish("valve/1", "new")
+    assert resume(server, connect).payloads(2) == ["early", "new"]
+
+
 def test_a_second_server_on_the_folder_is_refused(server):
     assert f"'{server.data}' is in use" in refused_start(server)
 

@@ -50,6 +50,19 @@ def test_a_shared_subscription_gives_each_message_to_one_member(server, connect)
     assert sorted(int(job) for member in members for job in member.payloads(10)) == list(range(30))
 
 
+def test_a_bridge_from_mosquitto_is_not_sent_its_own_messages(server, connect, peers):
+    far = peers.mosquitto(f"allow_anonymous true\nconnection weir\naddress 127.0.0.1:{server.port}\n"
+                          "notifications false\ntopic t both 1").start()
+    wait_for(lambda: server.metric("weir_subscriptions") == 1)
+    there, here = connect(far.port), connect(server.port)
+    for client in (there, here):
+        client.subscribe("t", 1)
+    there.publish("t", "from there")
+    assert here.payloads(1) == ["from there"]
+    here.publish("t", "from here")
+    assert there.payloads(2) == ["from there", "from here"]
+
+
 def test_system_topics_count_clients(server, connect):
     watcher = connect(server.port)
     watcher.subscribe("$SYS/broker/version")

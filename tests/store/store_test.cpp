@@ -115,6 +115,16 @@ TEST(Damage, AFlippedBitInAMessageIsCountedAndInAValueIsFoundAtTheStart) {
   EXPECT_TRUE(disk.try_open_store().error().damaged);
 }
 
+TEST(FullDisk, AStoreStillOpensAndReads) {
+  FakeDisk disk;
+  const Transaction transaction{.changes = {Change::put("s", "k", "v")}};
+  ASSERT_TRUE(disk.open_store()->commit(transaction));
+  disk.full = true;
+  const auto store = disk.open_store();
+  EXPECT_FALSE(store->commit(transaction));
+  EXPECT_EQ(store->read("s", "k").value(), "v");
+}
+
 TEST(Backup, IsAStoreAndNeverOverwrites) {
   const TempFolder folder;
   const auto data = DataFolder::open(folder / "data");
