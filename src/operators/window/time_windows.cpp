@@ -1,0 +1,131 @@
+#include <map>
+
+#include "operators/aggregate/sliding_panes.h"
+#include "operators/window/grouping_operator.h"
+#include "operators/window/window_grid.h"
+
+namespace weir::operators {
+namespace {
+
+struct KeyWindows {
+  // The pane that the last row went to, since the next one usually does too.
+  std::int64_t recent_position = kNever;
+  char* recent_block = nullptr;
+  std::int64_t next_window = kNever;
+  std::map<std::int64_t, Block> open;
+  SlidingPanes closed;
+};
+
+class TimeWindows final : public GroupingOperator<KeyWindows> {
+ public:
+  TimeWindows(Grouping grouping, TimeWindow window)
+      : KeyedBy(std::move(grouping)), grid_(std::move(window)) {}
+
+ private:
+  bool tumbles() const { return grid_.window().size == grid_.window().every; }
+
+  std::string describe_window() const override {
+    const TimeWindow& window = grid_.window();
+    std::string text = (tumbles() ? "tumble " : "hop ") + format_duration(window.size);
+    if (!tumbles()) text += " every " + format_duration(window.every);
+    return window.zone_name.empty() ? text : text + " in " + window.zone_name;
+  }
+
+  void process(const Batch& batch, Timestamp watermark, Turn& turn) override {
+    if (batch.rows > 0) add_rows(batch, turn);
+    Emitter out(*this, outputs_, turn);
+    advance(watermark, out);
+  }
+
+  void add_rows(const Batch& batch, Turn& turn) {
+    const std::string_view* keys = keys_of(batch, turn);
+    const Value* times = batch.columns[keying_.time];
+    char** blocks = turn.arena.allocate<char*>(batch.rows);
+    for (std::size_t row = 0; row < batch.rows; ++row) {
+      if (const Timestamp time = times[row].as_int(); time < pane_.start || time >= pane_.end) {
+        pane_ = grid_.pane_of(time);
+        first_window_ = grid_.first_window(pane_.position);
+      }
+      const Slot slot = first_window_ <= pane_.position ? acquire(keys[row]) : kNoSlot;
+      blocks[row] = slot == kNoSlot ? nullptr : block_for(slot);
+    }
+    aggregates_.add({blocks, batch.rows}, inputs_of(batch, turn), 0, aggregate_context(turn));
+  }
+
+  char* block_for(Slot slot) {
+    KeyWindows& state = states_[slot];
+    if (state.recent_position == pane_.position) return state.recent_block;
+    Block& block = state.open.try_emplace(state.open.end(), pane_.position)->second;
+    if (!block) block = aggregates_.create();
+    if (first_window_ < state.next_window) wait_for(slot, first_window_);
+    state.recent_position = pane_.position;
+    return state.recent_block = block.get();
+  }
+
+  void wait_for(Slot slot, std::int64_t window) {
+    states_[slot].next_window = window;
+    table_.set_timer(slot, grid_.time_at(window + grid_.window().size) - 1);
+  }
+
+  void on_timer(Slot slot, Timestamp time, Emitter& out) override {
+    KeyWindows& state = states_[slot];
+    const std::int64_t window = state.next_window, following = window + grid_.window().every;
+    const Bounds bounds{grid_.time_at(window), time + 1, time, true};
+    if (tumbles()) {
+      emit_group(slot, state.open.begin()->second, bounds, out);
+      state.open.erase(state.open.begin());
+    } else {
+      close_panes(state, window + grid_.window().size);
+      state.closed.total(aggregates_, total_);
+      emit_group(slot, total_, bounds, out);
+      state.closed.evict_before(aggregates_, following);
+    }
+    state.recent_position = kNever;
+    if (!state.closed.empty()) return wait_for(slot, following);
+    if (state.open.empty()) return release(slot);
+    wait_for(slot, std::max(following, grid_.first_window(state.open.begin()->first)));
+  }
+
+  void close_panes(KeyWindows& state, std::int64_t end) {
+    for (auto pane = state.open.begin(); pane != state.open.end() && pane->first < end;
+         pane = state.open.erase(pane)) {
+      state.closed.push(aggregates_, pane->first, std::move(pane->second));
+    }
+  }
+
+  void save_key(Slot slot, ByteWriter& out) const override {
+    const KeyWindows& state = states_[slot];
+    out.fixed(state.next_window);
+    out.varint(state.open.size());
+    for (const auto& [position, block] : state.open) {
+      out.fixed(position);
+      aggregates_.save(block, out);
+    }
+    state.closed.save(aggregates_, out);
+  }
+
+  void load_key(Slot slot, ByteReader& in) override {
+    KeyWindows& state = states_[slot];
+    state.next_window = in.fixed<std::int64_t>();
+    for (std::size_t left = in.count(); left > 0; --left) {
+      Block& block = state.open[in.fixed<std::int64_t>()];
+      block = aggregates_.load(in);
+      if (!block) in.fail();
+    }
+    state.closed.load(aggregates_, in);
+    if (tumbles() && state.open.empty()) in.fail();
+  }
+
+  WindowGrid grid_;
+  WindowGrid::Pane pane_;
+  std::int64_t first_window_ = 0;
+  Block total_;
+};
+
+}  // namespace
+
+OperatorPtr make_time_windows(Grouping grouping, TimeWindow window) {
+  return std::make_unique<TimeWindows>(std::move(grouping), std::move(window));
+}
+
+}  // namespace weir::operators
