@@ -1,0 +1,52 @@
+#pragma once
+
+#include "operators/core/keyed_operator.h"
+#include "operators/relational/junction.h"
+#include "plan/planner.h"
+#include "plan/relation.h"
+
+namespace weir::plan {
+
+// One plan in the making. The steps that use it are declared in steps.h.
+class Builder {
+ public:
+  Builder(const Definition& definition, const Catalog& catalog, PlanOptions options)
+      : catalog(catalog), options(options), text(definition.text.get()) {}
+
+  std::size_t add_node(std::shared_ptr<operators::Operator> op, std::vector<std::size_t> inputs);
+  void append(Relation& relation, std::shared_ptr<operators::Operator> op) {
+    relation.node = add_node(std::move(op), {relation.node});
+  }
+  Result<void> filter(Relation& relation, ExprPtr condition);
+
+  // Its sources will reject late rows.
+  void depend_on_time(const Relation& relation);
+  void put_in_time_order(Relation& relation);
+  // A finished file's rows count in time order even where no operator waits for time, unless a query has
+  // reordered them.
+  void order_finished_rows(Relation& relation);
+  operators::Keying keying(const Relation& relation, Exprs keys) const {
+    return {std::move(keys), relation.time, options.limits};
+  }
+
+  // `add` is told of each new column. Its name is the expression's after `prefix`.
+  Materialiser materialiser(std::string prefix, std::function<void(ColumnId, const ExprPtr&)> add);
+  Materialiser materialiser(std::string prefix, operators::Compute& into);
+
+  // Prunes and connects the operators.
+  Plan finish();
+
+  Plan plan;
+  const Catalog& catalog;
+  PlanOptions options;
+  const std::string* text;  // What spans index at the moment.
+  bool is_rule = false;     // Or a table: it runs for good.
+  bool sorted_later = false;
+  int depth = 0;
+  std::set<const Definition*> open_streams;
+
+  // The WITH queries in reach, innermost last.
+  std::vector<const sql::Query::With*> with;
+};
+
+}  // namespace weir::plan
