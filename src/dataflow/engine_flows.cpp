@@ -1,0 +1,133 @@
+// The half of Engine that changes which flows there are.
+#include "dataflow/engine.h"
+
+namespace weir::dataflow {
+
+// Only what is kept for good may share a clock that is: a bare SELECT or a rule with no state must not move
+// it.
+std::string Engine::feed_key(const Flow& flow, const plan::Source& source) {
+  if (flow.kind() == Flow::Kind::Rule) return (flow.stateful() ? "state " : "plain ") + source.identity;
+  return (flow.kind() == Flow::Kind::Table ? "table " : "query ") + flow.name() + ' ' + source.identity;
+}
+
+void Engine::attach(Reader& reader) {
+  const std::string key = feed_key(reader.flow(), reader.source());
+  const auto [entry, is_new] = feeds_.try_emplace(key, key, reader.source());
+  LiveFeed& feed = entry->second;
+  if (is_new) {
+    std::vector<LiveFeed*>& feeds = routes_[feed.filter()];
+    if (feeds.empty()) ++filter_changes_[feed.filter()];
+    feeds.insert(std::upper_bound(feeds.begin(), feeds.end(), &feed,
+                                  [](const LiveFeed* a, const LiveFeed* b) { return a->key() < b->key(); }),
+                 &feed);
+  }
+  feed.add(reader);
+  reader.live = &feed;
+}
+
+void Engine::detach(Reader& reader) {
+  LiveFeed& feed = *std::exchange(reader.live, nullptr);
+  feed.remove(reader);
+  schedule(feed);
+  if (!feed.readers().empty()) return;
+  std::vector<LiveFeed*>& feeds = routes_[feed.filter()];
+  std::erase(feeds, &feed);
+  if (feeds.empty()) {
+    routes_.erase(feed.filter());
+    --filter_changes_[feed.filter()];
+  }
+  feeds_.erase(feeds_.find(feed.key()));
+}
+
+void Engine::set_chained(const Flow& flow, bool chained) {
+  if (chained ? !chained_flows_.insert(&flow).second : chained_flows_.erase(&flow) == 0) return;
+  for (const Reader& reader : flow.readers()) {
+    if (reader.live) reader.live->chained_readers += chained ? 1 : -1;
+  }
+}
+
+void Engine::add(Flow& flow) {
+  flows_.push_back(&flow);
+  for (Reader& reader : flow.readers()) {
+    if (reader.source().kind == plan::Source::Kind::Topic) attach(reader);
+  }
+  for (const auto& table : flow.plan().watched_tables) watchers_.emplace(table.get(), &flow);
+  graph_.add(flow);
+  set_chained(flow, !graph_.readers_of(flow).empty());
+  for (const Flow* writer : graph_.writers_to(flow)) set_chained(*writer, true);
+  schedule(flow);
+}
+
+void Engine::remove(Flow& flow) {
+  set_chained(flow, false);
+  graph_.remove(flow);
+  for (const Flow* writer : graph_.writers_to(flow))
+    set_chained(*writer, !graph_.readers_of(*writer).empty());
+  if (!flow.plan().watched_tables.empty())
+    std::erase_if(watchers_, [&](const auto& entry) { return entry.second == &flow; });
+  for (Reader& reader : flow.readers()) {
+    if (reader.live) detach(reader);
+  }
+  flows_.erase(std::find(flows_.rbegin(), flows_.rend(), &flow).base() - 1);
+}
+
+void Engine::set_paused(Flow& flow, bool paused) {
+  if (std::exchange(flow.paused, paused) && !paused) resume_flow(flow);
+  schedule(flow);
+}
+
+void Engine::set_max_wait(Micros max_wait) {
+  max_wait_ = max_wait;
+  for (auto& [name, link] : links_) {
+    link.max_wait = max_wait;
+    for (LiveFeed* feed : link.feeds) schedule(*feed);
+  }
+}
+
+void Engine::take_filter_changes(std::vector<std::string>& added, std::vector<std::string>& removed) {
+  for (const auto& [filter, change] : std::exchange(filter_changes_, {})) {
+    if (change != 0) (change > 0 ? added : removed).push_back(filter);
+  }
+}
+
+void Engine::save(ByteWriter& out) const {
+  out.fixed(now_);
+  out.fixed(max_wait_);
+  out.varint(feeds_.size());
+  for (const auto& [key, feed] : feeds_) {
+    std::string state;
+    ByteWriter writer(state);
+    feed.save(writer);
+    out.text(key);
+    out.text(state);
+  }
+  out.varint(links_.size());
+  for (const auto& [name, link] : links_) {
+    out.text(name);
+    out.fixed(link.frontier);
+    out.fixed(link.heard);
+    out.varint(link.feeds.size());
+    for (const LiveFeed* feed : link.feeds) out.text(feed->key());
+  }
+}
+
+void Engine::load(ByteReader& in) {
+  now_ = in.fixed<Timestamp>();
+  max_wait_ = in.fixed<Micros>();
+  for (std::size_t left = in.count(); left > 0; --left) {
+    const auto feed = feeds_.find(in.text());
+    ByteReader state(in.text());
+    if (feed != feeds_.end()) feed->second.load(state);
+    if (!state.ok()) in.fail();
+  }
+  for (std::size_t left = in.count(); left > 0; --left) {
+    const std::string name(in.text());
+    Link& link = links_[name] = {name, in.fixed<Timestamp>(), in.fixed<Timestamp>(), max_wait_, {}};
+    for (std::size_t feeds = in.count(); feeds > 0; --feeds) {
+      if (const auto feed = feeds_.find(in.text()); feed != feeds_.end()) feed->second.follow(link);
+    }
+  }
+  for (Flow* flow : flows_) schedule(*flow);
+}
+
+}  // namespace weir::dataflow

@@ -1,0 +1,189 @@
+#include "dataflow/feed.h"
+
+#include "data/encoding.h"
+#include "mqtt/topic.h"
+
+namespace weir::dataflow {
+namespace {
+
+using Kind = plan::SourceColumn::Kind;
+constexpr std::size_t kMaxNamesSeen = 256;
+constexpr std::size_t kSampleBytes = 1024;
+
+std::string_view level_of(std::string_view topic, std::size_t index) {
+  mqtt::Levels levels(topic);
+  while (index-- > 0) levels.next();
+  return levels.next();
+}
+
+}  // namespace
+
+Rejection Origin::rejection(Verdict reason, std::uint32_t record, std::string detail,
+                            std::string_view text) const {
+  if (messages.empty())
+    return {reason, std::move(detail), std::string(path), first_line + record, excerpt(text, kSampleBytes),
+            arrival};
+  const Envelope& message = messages[record];
+  return {reason,
+          std::move(detail),
+          std::string(message.topic),
+          message.line,
+          excerpt(message.payload, kSampleBytes),
+          message.arrival};
+}
+
+expr::ExprPtr over_feed(const expr::ExprPtr& value, const plan::Source& source,
+                        std::span<const ColumnId> columns) {
+  if (!value) return nullptr;
+  return *expr::rewrite(value, [&](const expr::Expr& part) -> expr::ExprPtr {
+    for (std::size_t i = 0; i < columns.size() && part.kind == expr::Expr::Kind::Column; ++i) {
+      if (source.columns[i].id == part.column) return expr::column(columns[i]);
+    }
+    return nullptr;
+  });
+}
+
+Feed::Feed(const plan::Source& source)
+    : spelling_(source.rules.spelling),
+      clock_(source.rules, source.kind == plan::Source::Kind::Topic),
+      finished_(source.finished) {
+  if (source.kind == plan::Source::Kind::Topic && !source.time && clock_.runs()) clock_.follow_arrivals();
+}
+
+std::vector<ColumnId> Feed::add_columns(const plan::Source& source) {
+  std::vector<ColumnId> ids;
+  for (const plan::SourceColumn& spec : source.columns) {
+    auto found = std::find_if(columns_.begin(), columns_.end(),
+                              [&](const Column& each) { return each.spec.same_as(spec); });
+    if (found == columns_.end()) {
+      found =
+          std::find_if(columns_.begin(), columns_.end(), [](const Column& each) { return each.users == 0; });
+      if (found == columns_.end()) found = columns_.emplace(columns_.end());
+      *found = {spec};
+    }
+    ++found->users;
+    ids.push_back(static_cast<ColumnId>(found - columns_.begin()));
+  }
+  if (!time_) time_ = over_feed(source.time, source, ids);
+  return ids;
+}
+
+void Feed::remove_columns(std::span<const ColumnId> columns) {
+  for (const ColumnId id : columns) --columns_[id].users;
+}
+
+std::vector<format::Field> Feed::fields() const {
+  std::vector<format::Field> fields;
+  for (const Column& column : columns_) {
+    if (column.users > 0 && column.spec.kind == Kind::Field) fields.push_back(column.spec.field);
+  }
+  return fields;
+}
+
+const Value* Feed::envelope_column(const plan::SourceColumn& spec, const format::Decoded& decoded,
+                                   const Origin& origin, Arena& arena) const {
+  if (origin.messages.empty()) return arena.filled(decoded.rows, Value::time(origin.arrival));
+  auto* values = arena.allocate<Value>(decoded.rows);
+  for (std::size_t row = 0; row < decoded.rows; ++row) {
+    const Envelope& message = origin.messages[decoded.records[row]];
+    values[row] = spec.kind == Kind::Topic        ? Value::text(message.topic)
+                  : spec.kind == Kind::TopicLevel ? Value::text(level_of(message.topic, spec.index))
+                                                  : Value::time(message.arrival);
+  }
+  return values;
+}
+
+FeedRows Feed::shape(const format::Decoded& decoded, const Origin& origin, Arena& arena) const {
+  FeedRows rows{.batch = {decoded.rows, arena.filled<const Value*>(columns_.size(), nullptr)},
+                .decoded = &decoded,
+                .missing = arena.filled<std::uint64_t>(columns_.size(), 0)};
+  if (decoded.rows == 0) return rows;
+  std::size_t next_field = 0, time_column = 0;
+  for (std::size_t id = 0; id < columns_.size(); ++id) {
+    const plan::SourceColumn& spec = columns_[id].spec;
+    if (columns_[id].users == 0) continue;
+    if (spec.kind == Kind::EventTime) {
+      time_column = id;
+    } else if (spec.kind == Kind::Field) {
+      const Value* values = rows.batch.columns[id] = decoded.columns[next_field++];
+      rows.missing[id] = static_cast<std::uint64_t>(
+          std::count_if(values, values + decoded.rows, std::mem_fn(&Value::is_missing)));
+    } else {
+      rows.batch.columns[id] = envelope_column(spec, decoded, origin, arena);
+    }
+  }
+  read_times(rows, origin, arena);
+  rows.batch.columns[time_column] = rows.times;
+  return rows;
+}
+
+void Feed::read_times(FeedRows& rows, const Origin& origin, Arena& arena) const {
+  if (!time_) {
+    rows.times = envelope_column({Kind::Arrival}, *rows.decoded, origin, arena);
+    return;
+  }
+  std::uint64_t unusable = 0;  // Such a row is rejected, and counted as that.
+  rows.spelt_times = expr::evaluate(*time_, rows.batch, {arena, unusable});
+  auto* times = arena.allocate<Value>(rows.batch.rows);
+  for (std::size_t row = 0; row < rows.batch.rows; ++row) {
+    const std::optional<Timestamp> time = read_time(rows.spelt_times[row], spelling_);
+    times[row] = time ? Value::time(*time) : Value();
+  }
+  rows.times = times;
+}
+
+void Feed::judge(FeedRows& rows, const Origin& origin, Arena& arena) {
+  count(rows);
+  SourceClock clock = clock_;  // A copy stays in registers.
+  for (std::size_t row = 0; row < rows.batch.rows; ++row) {
+    const Envelope* message =
+        origin.messages.empty() ? nullptr : &origin.messages[rows.decoded->records[row]];
+    const Timestamp arrival = message ? message->arrival : origin.arrival,
+                    now = message ? message->now : arrival;
+    const Timestamp watermark = clock.watermark(now);
+    if (row == 0) rows.watermark_before = watermark;
+    const Verdict verdict =
+        rows.times[row].is_null() ? Verdict::Unparsable : clock.admit(rows.times[row].as_int(), arrival, now);
+    if (verdict == Verdict::OnTime || (verdict == Verdict::Late && finished_)) continue;
+    if (!rows.verdicts) {
+      rows.verdicts = arena.filled(rows.batch.rows, Verdict::OnTime);
+      rows.watermarks = arena.allocate<Timestamp>(rows.batch.rows);
+    }
+    rows.verdicts[row] = verdict;
+    rows.watermarks[row] = watermark;
+  }
+  clock_ = clock;
+}
+
+std::string Feed::explain(const FeedRows& rows, std::size_t row, Verdict verdict, Timestamp watermark) const {
+  if (verdict == Verdict::Unparsable) return explain_unreadable_time(rows.spelt_times[row], spelling_);
+  const std::string time = format_time(rows.times[row].as_int());
+  if (verdict == Verdict::Future)
+    return fmt::format("its time {} is more than `ahead` past its arrival", time);
+  return fmt::format("its time {} is before the watermark {}; `lateness` sets how long to wait", time,
+                     format_time(watermark));
+}
+
+void Feed::count(const FeedRows& rows) {
+  records_ += rows.batch.rows + rows.decoded->unparsable.size();
+  for (std::size_t id = 0; id < columns_.size(); ++id) {
+    columns_[id].rows += rows.batch.rows;
+    columns_[id].missing += rows.missing[id];
+  }
+  if (!rows.decoded->want_names) return;
+  for (const std::string& name : rows.decoded->names) {
+    const bool known = std::find(names_seen_.begin(), names_seen_.end(), name) != names_seen_.end();
+    if (!known && names_seen_.size() < kMaxNamesSeen) names_seen_.push_back(name);
+  }
+}
+
+bool Feed::wants_names() {
+  constexpr std::uint32_t kEvery = 64;
+  if (++batches_ > kEvery && batches_ % kEvery != 0) return false;
+  return std::any_of(columns_.begin(), columns_.end(), [](const Column& column) {
+    return column.users > 0 && column.spec.kind == Kind::Field && !column.spec.field.optional &&
+           column.missing == column.rows;
+  });
+}
+
+}  // namespace weir::dataflow

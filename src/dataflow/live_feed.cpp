@@ -1,0 +1,136 @@
+#include "dataflow/live_feed.h"
+
+namespace weir::dataflow {
+
+LiveFeed::LiveFeed(std::string key, const plan::Source& source)
+    : key_(std::move(key)),
+      filter_(source.target),
+      settings_(source.settings),
+      feed_(std::make_shared<Feed>(source)) {}
+
+LiveFeed::~LiveFeed() {
+  for (Link* link : links_) link->feeds.erase(this);
+}
+
+void LiveFeed::add(Reader& reader) {
+  reader.attach(feed_);
+  readers_.push_back(&reader);
+  stateful_readers += reader.flow().stateful() ? 1 : 0;
+  if (reader.flow().kind() == Flow::Kind::Table) table = &reader.flow();
+  const auto is_new = [this](ColumnId id) { return feed_->column(id).users == 1; };
+  if (std::any_of(reader.feed_columns().begin(), reader.feed_columns().end(), is_new)) make_decoder();
+}
+
+void LiveFeed::remove(Reader& reader) {
+  const auto is_last = [this](ColumnId id) { return feed_->column(id).users == 1; };
+  const bool narrows = std::any_of(reader.feed_columns().begin(), reader.feed_columns().end(), is_last);
+  set_due(reader, kNever);
+  reader.detach();
+  readers_.erase(std::find(readers_.begin(), readers_.end(), &reader));
+  stateful_readers -= reader.flow().stateful() ? 1 : 0;
+  if (narrows && !readers_.empty()) make_decoder();
+}
+
+void LiveFeed::make_decoder() {
+  std::string learnt;
+  ByteWriter out(learnt);
+  const bool had_one = decoder_ != nullptr;
+  if (had_one) decoder_->save(out);
+  decoder_ = format::make_message_decoder(settings_, feed_->fields());
+  ByteReader in(learnt);
+  had_one ? decoder_->load(in) : decoder_->save(out);
+  remembers_ = !learnt.empty();
+}
+
+void LiveFeed::follow(Link& link) {
+  link.feeds.insert(this);
+  links_.push_back(&link);
+}
+
+const Link* LiveFeed::holding_link(Timestamp now) const {
+  const Link* holding = nullptr;
+  Timestamp lowest = now;
+  for (const Link* link : links_) {
+    if (const Timestamp time = link->time_at(now); time < lowest) {
+      lowest = time;
+      holding = link;
+    }
+  }
+  return holding;
+}
+
+Timestamp LiveFeed::held(Timestamp now) const {
+  const Link* link = holding_link(now);
+  return link ? link->time_at(now) : now;
+}
+
+Timestamp LiveFeed::when_held_reaches(Timestamp time) const {
+  Timestamp when = time;
+  for (const Link* link : links_) {
+    if (link->frontier < time) when = std::max(when, link->heard + link->max_wait);
+  }
+  return std::min(when, kNever);
+}
+
+void LiveFeed::deliver(Timestamp now, operators::Turn& turn, format::Decoded& decoded,
+                       std::vector<Reader*>& touched) {
+  auto* payloads = turn.arena.allocate<format::Payload>(waiting.size());
+  for (std::size_t i = 0; i < waiting.size(); ++i) payloads[i] = {waiting[i].topic, waiting[i].payload};
+  decoded.want_names = feed_->wants_names();
+  decoder_->decode({payloads, waiting.size()}, turn.arena, decoded);
+  const Origin origin{waiting};
+  FeedRows rows = feed_->shape(decoded, origin, turn.arena);
+  feed_->judge(rows, origin, turn.arena);
+  const Timestamp watermark = clock().watermark(held(now));
+  for (Reader* reader : readers_) {
+    if (reader->flow().paused) continue;
+    const Arena::Mark mark = turn.arena.mark();
+    if (rows.verdicts || !decoded.unparsable.empty()) reader->reject_unparsable(rows, origin);
+    const Reader::Selection selection = reader->select(rows, turn.arena);
+    if (selection.batch.rows > 0 || selection.unusable > 0) {
+      reader->deliver(rows, selection, origin, watermark, turn);
+      touched.push_back(reader);
+    }
+    turn.arena.rewind(mark);
+  }
+  // Thousands of feeds must not each keep the room that their largest burst took.
+  constexpr std::size_t kKeptEnvelopes = 16;
+  if (waiting.capacity() > kKeptEnvelopes) waiting = std::vector<Envelope>();
+  waiting.clear();
+}
+
+void LiveFeed::set_due(Reader& reader, Timestamp due) {
+  if (due == reader.due) return;
+  due_.erase({reader.due, &reader});
+  reader.due = due;
+  if (due < kNever) due_.emplace(due, &reader);
+}
+
+Timestamp LiveFeed::next_wake() const {
+  return due_.empty() ? kNever
+                      : when_held_reaches(feed_->clock().when_watermark_reaches(due_.begin()->first));
+}
+
+void LiveFeed::add_due_readers(Timestamp now, std::vector<Reader*>& out) {
+  const Timestamp watermark = clock().watermark(held(now));
+  const std::size_t first = out.size();
+  for (auto due = due_.begin(); due != due_.end() && due->first <= watermark; ++due)
+    out.push_back(due->second);
+  // The set breaks ties by address, which differs from run to run.
+  std::sort(out.begin() + static_cast<std::ptrdiff_t>(first), out.end(),
+            [](const Reader* a, const Reader* b) {
+              return std::tie(a->due, a->flow().name()) < std::tie(b->due, b->flow().name());
+            });
+}
+
+void LiveFeed::save(ByteWriter& out) const {
+  feed_->clock().save(out);
+  decoder_->save(out);
+}
+
+void LiveFeed::load(ByteReader& in) {
+  clock().load(in);
+  decoder_->load(in);
+}
+
+}  // namespace weir::dataflow

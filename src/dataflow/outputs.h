@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+
+#include "dataflow/rejections.h"
+#include "plan/sink.h"
+
+namespace weir::dataflow {
+
+class Flow;
+
+// One row on its way to one sink. It is valid for the length of the call.
+struct Output {
+  const Flow& flow;
+  std::size_t sink = 0;
+  std::string_view target;
+  std::string_view body;    // With no newline.
+  std::string_view header;  // For CSV.
+  std::string_view json;    // The whole row, if the flow was asked for it.
+};
+
+// Where results go. Whoever runs the flows provides it.
+class Outputs {
+ public:
+  virtual ~Outputs() = default;
+  // From a bare SELECT: `columns[c][row]`.
+  virtual void on_rows(const Flow& flow, std::span<const Value* const> columns, std::size_t rows,
+                       Arena& arena) = 0;
+  virtual void on_output(const Output& output) = 0;
+  virtual void on_rejected(const Flow& flow, const Rejection& rejection) = 0;
+};
+
+}  // namespace weir::dataflow
