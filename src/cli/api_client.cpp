@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "data/json.h"
 #include "net/curl.h"
 #include "net/url.h"
 #include "server/api_guard.h"
@@ -22,6 +23,10 @@ struct Transfer {
   bool is_streaming() const { return stream.on_line && curl.status() / 100 == 2; }
 
   void receive(std::string_view bytes) {
+    if (stream.on_bytes && curl.status() / 100 == 2) {
+      stopped = !stream.on_bytes(bytes);
+      return;
+    }
     if (is_streaming()) {
       for (std::size_t end; !stopped && (end = bytes.find('\n')) != std::string_view::npos;) {
         stopped = !stream.on_line(received.append(bytes.substr(0, end)));
@@ -67,6 +72,14 @@ Failure fail_with_hint(std::string message, std::string hint) {
 }
 
 }  // namespace
+
+Error ApiResponse::error() const {
+  Arena arena;
+  const std::string_view text = trim(body), last_line = text.substr(text.rfind('\n') + 1);
+  const Value message = json_step(parse_json(last_line, arena).value_or(Value()), {"error"}, arena);
+  if (message.is(Type::Text)) return {std::string(message.as_text()), {}, {}};
+  return {fmt::format("the server answered {}: {}", status, text), {}, {}};
+}
 
 void ApiOptions::add_to(std::vector<Option>& options) {
   options.push_back(
@@ -132,6 +145,13 @@ Result<ApiResponse> ApiClient::stream(const std::string& method, const std::stri
                           "give that server's data folder with --data, or set WEIR_TOKEN");
   }
   return ApiResponse{curl.status(), std::move(transfer.received)};
+}
+
+ExitStatus with_api(const ApiOptions& options, const std::function<Result<>(const ApiClient&)>& work) {
+  const Result<ApiClient> client = ApiClient::open(options);
+  if (!client) return report(client.error(), kBadUsage);
+  const Result<> done = work(*client);
+  return done ? kDone : report(done.error(), kFailed);
 }
 
 }  // namespace weir::cli

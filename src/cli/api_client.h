@@ -26,6 +26,8 @@ struct ApiResponse {
   std::string body;
 
   bool ok() const { return status / 100 == 2; }
+  // What the server said was wrong.
+  Error error() const;
 };
 
 // Failing to reach the server, or having the token refused, is an Error; any other status is a response.
@@ -36,6 +38,8 @@ class ApiClient {
     std::function<bool(std::string_view line)> on_line;
     // Optional. Called after each burst of lines and about once a second; returning false ends the request.
     std::function<bool()> on_pause;
+    // In place of on_line, for a response that is not text.
+    std::function<bool(std::string_view bytes)> on_bytes;
   };
 
   // The token comes from --data, else WEIR_TOKEN, else ./weir-data. The URL comes from --server, else the
@@ -57,5 +61,8 @@ class ApiClient {
   std::string token_source_;
   std::string ca_file_;
 };
+
+// Runs a command's work, and reports its failure.
+ExitStatus with_api(const ApiOptions& options, const std::function<Result<>(const ApiClient&)>& work);
 
 }  // namespace weir::cli

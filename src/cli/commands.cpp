@@ -3,6 +3,13 @@
 namespace weir::cli {
 
 Command serve_command();
+Command run_command();
+Command check_command();
+Command sql_command();
+Command status_command();
+Command demo_command();
+Command backup_command();
+Command disconnect_command();
 Command pub_command();
 Command sub_command();
 Command record_command();
@@ -12,11 +19,18 @@ Command passwd_command();
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
   commands.push_back(serve_command());
+  commands.push_back(run_command());
+  commands.push_back(check_command());
+  commands.push_back(demo_command());
+  commands.push_back(sql_command());
+  commands.push_back(status_command());
   commands.push_back(pub_command());
   commands.push_back(sub_command());
   commands.push_back(record_command());
   commands.push_back(replay_command());
   commands.push_back(passwd_command());
+  commands.push_back(disconnect_command());
+  commands.push_back(backup_command());
   return commands;
 }
 

@@ -1,7 +1,8 @@
 #include <memory>
 
-#include "cli/command.h"
-#include "server/server.h"
+#include "cli/sql_input.h"
+#include "server/assembly.h"
+#include "server/rules/rule_service.h"
 
 namespace weir::cli {
 namespace {
@@ -9,10 +10,11 @@ namespace {
 ExitStatus serve(const server::ServerOptions& options) {
   Result<server::Setup> setup = server::load_setup(options);
   if (!setup) return report(setup.error(), kBadUsage);
+  const auto rules = server::load_rule_files(options.rule_files);
+  if (!rules) return report(rules.error(), kBadUsage);
   server::prepare_process();
-  const auto server = server::Server::open(std::move(*setup));
-  if (!server) return report(server.error(), kFailed);
-  if (const Result<> started = (*server)->start(); !started) return report(started.error(), kFailed);
+  const auto server = server::start_server(std::move(*setup), *rules);
+  if (!server) return report_sql(server.error());
   server::run_until_stopped(**server);
   return kDone;
 }

@@ -194,6 +194,8 @@ Result<Config> parse_config(std::string_view text, const std::string& path) {
     root.table("limits", [&](ConfigTable& table) { read_limits(table, config.limits); });
     root.table("http", [&](ConfigTable& table) { read_http(table, config.http); });
     root.table("allow", [&](ConfigTable& table) { read_allow(table, config.allow); });
+    root.table("rules",
+               [&](ConfigTable& table) { table.duration("max_wait", config.rules.max_wait, 0, 366 * kDay); });
     root.table("secrets", [&](ConfigTable& table) { read_secrets(table, config.secrets); });
   };
   WEIR_TRY(ConfigTable::read(text, path, read_root));

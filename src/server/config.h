@@ -51,6 +51,10 @@ struct AllowConfig {
   std::vector<net::Address> hosts;
 };
 
+struct RulesConfig {
+  Micros max_wait = kHour;  // For another Weir's bridge, once it has gone silent.
+};
+
 // Exactly one of the two is set.
 struct SecretSource {
   std::string file;
@@ -65,6 +69,7 @@ struct Config {
   Limits limits;
   HttpConfig http;
   AllowConfig allow;
+  RulesConfig rules;
   std::map<std::string, SecretSource> secrets;
 };
 

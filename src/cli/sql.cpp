@@ -1,0 +1,94 @@
+#include <unistd.h>
+
+#include <iostream>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/api_client.h"
+#include "cli/interrupt.h"
+#include "cli/row_printer.h"
+#include "cli/sql_input.h"
+#include "data/json.h"
+
+namespace weir::cli {
+namespace {
+
+struct SqlOptions {
+  std::string sql, format;
+  ApiOptions api;
+};
+
+// A stream that fails after it has begun ends with an object that has only this.
+bool is_error_line(std::string_view line) {
+  Arena arena;
+  std::vector<JsonMember> members;
+  if (line.starts_with(R"({"error":)"))
+    append_members(members, parse_json(line, arena).value_or(Value()), arena);
+  return members.size() == 1;
+}
+
+ExitStatus send(const ApiClient& client, std::string_view sql, format::RowStyle style) {
+  RowPrinter printer(style);
+  Arena arena;
+  std::string last_line;
+  const auto print = [&](std::string_view line) {
+    if (!last_line.empty()) printer.add_object(std::exchange(last_line, {}));
+    if (is_error_line(line)) {
+      last_line = line;
+    } else if (const std::optional<Value> row = parse_json(line, arena); row && is_object(*row)) {
+      printer.add_object(line);
+    }
+    arena.reset();
+    return true;
+  };
+  const Result<ApiResponse> response =
+      client.stream("POST", "/api/v1/sql", sql, {print, [&] { return printer.flush() && !interrupted(); }});
+  for (std::string_view rest = response ? response->body : std::string_view(); !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    print(line);
+    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+  }
+  if (const Result<void> printed = printer.flush(); !printed) return report(printed.error(), kFailed);
+  if (!response) return report(response.error(), kFailed);
+  if (!response->ok()) return report(response->error(), response->status == 400 ? kBadUsage : kFailed);
+  return last_line.empty() ? kDone : report(ApiResponse{200, last_line}.error(), kFailed);
+}
+
+ExitStatus shell(const ApiClient& client, format::RowStyle style) {
+  fmt::print(stderr, "Connected to {}. End each statement with ; and leave with Ctrl-D.\n", client.url());
+  std::string statement;
+  for (std::string line;
+       fmt::print(stderr, "{}", statement.empty() ? "weir> " : "  ... "), std::getline(std::cin, line);) {
+    statement += line + '\n';
+    if (trim(statement).ends_with(';')) send(client, statement, style);
+    if (trim(statement).ends_with(';') || trim(statement).empty()) statement.clear();
+  }
+  return kDone;
+}
+
+Result<ExitStatus> run(const SqlOptions& options) {
+  const format::RowStyle style = WEIR_TRY(choose_row_style(options.format));
+  const ApiClient client = WEIR_TRY(ApiClient::open(options.api));
+  if (options.sql.empty() && isatty(STDIN_FILENO) != 0) return shell(client, style);
+  const std::string sql =
+      options.sql.empty() ? WEIR_TRY(read_file("/dev/stdin")) : *WEIR_TRY(load_script(options.sql)).text;
+  catch_interrupts();
+  return send(client, sql, style);
+}
+
+}  // namespace
+
+Command sql_command() {
+  const auto options = std::make_shared<SqlOptions>();
+  std::vector<Option> flags = {
+      {"sql", &options->sql, "SQL, or a file of it; without it, standard input or a shell"},
+      {"--format", &options->format, "table, jsonl or csv (a table on a terminal, else jsonl)"}};
+  options->api.add_to(flags);
+  return {"sql", "Send SQL to a running server; a SELECT streams its rows",
+          "weir sql \"SELECT * FROM topic('plant/#') WHERE temp > 80\"", std::move(flags), [options] {
+            const Result<ExitStatus> status = run(*options);
+            return status ? *status : report(status.error(), kBadUsage);
+          }};
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,145 @@
+#include "base/text.h"
+#include "cli/api_client.h"
+#include "cli/row_printer.h"
+#include "data/convert.h"
+#include "data/encoding.h"
+#include "data/json.h"
+#include "data/json_object.h"
+#include "net/url.h"
+
+namespace weir::cli {
+namespace {
+
+struct StatusOptions {
+  std::string rule;
+  bool json = false;
+  ApiOptions api;
+};
+
+// Prints the server's JSON for a person.
+class Report {
+ public:
+  Result<Value> fetch(const ApiClient& client, const std::string& path) {
+    const ApiResponse response = WEIR_TRY(client.request("GET", "/api/v1/" + path));
+    if (!response.ok()) return Failure(response.error());
+    const std::optional<Value> json = parse_json(arena_.copy(trim(response.body)), arena_);
+    if (!json) return fail("the server's answer is not JSON");
+    return *json;
+  }
+
+  // Each column is a member, or a member's member as "a.b".
+  void table(std::string_view title, Value list, std::initializer_list<std::string_view> columns) {
+    constexpr std::size_t kMostRows = 200;
+    const std::vector<Value> rows = items(list);
+    if (rows.empty()) return;
+    fmt::print("{}{}\n", std::exchange(gap_, "\n"), title);
+    std::fflush(stdout);
+    RowPrinter printer(format::RowStyle::Table);
+    for (std::size_t i = 0; i < std::min(rows.size(), kMostRows); ++i) {
+      JsonObject row;
+      for (const std::string_view column : columns)
+        row.add(column.substr(column.find('.') + 1), get(rows[i], column));
+      printer.add_object(row.take());
+    }
+    if (printer.flush() && rows.size() > kMostRows)
+      fmt::print("and {} more; --json lists them all\n", rows.size() - kMostRows);
+  }
+
+  void rule(Value rule) {
+    fmt::print("{} is {}: {} rows in, {} out\n", text(rule, "name"), text(rule, "state"),
+               text(rule, "rows_in"), text(rule, "rows_out"));
+    gap_ = "\n";
+    for (const Value reason : items(get(rule, "why_quiet"))) fmt::print("  - {}\n", text(reason, ""));
+    if (!get(rule, "held_back_by").is_null()) {
+      fmt::print("\nWatermark: {}, held back by {}\n",
+                 get(rule, "watermark").is_null() ? "none yet" : text(rule, "watermark"),
+                 text(rule, "held_back_by"));
+    }
+    fmt::print("\nOperators, from the source on\n  {:>10} {:>10} {:>8}\n", "rows in", "rows out", "held");
+    for (const Value step : items(get(rule, "operators"))) {
+      if (text(step, "operator") == "compute") continue;
+      fmt::print("  {:>10} {:>10} {:>8}  {}\n", text(step, "rows_in"), text(step, "rows_out"),
+                 text(step, "held"), text(step, "operator"));
+    }
+    if (text(rule, "unusable_values") != "0")
+      fmt::print("\n{} values could not be used, and gave NULL\n", text(rule, "unusable_values"));
+    table("Missing fields", get(rule, "missing_fields"), {"field", "rows", "never_seen", "nearest"});
+    const std::vector<Value> samples = items(get(rule, "rejected_samples"));
+    if (!samples.empty()) {
+      fmt::print("\nRejected: {} unparsable, {} late, {} future\n", text(rule, "rejected.unparsable"),
+                 text(rule, "rejected.late"), text(rule, "rejected.future"));
+    }
+    for (const Value sample : samples) {
+      fmt::print("  {} on {}: {}\n    {}\n", text(sample, "reason"), text(sample, "source"),
+                 text(sample, "detail"), excerpt(text(sample, "payload"), 200));
+    }
+    if (const Value sink = get(rule, "sink"); !sink.is_null()) {
+      table("Files and webhooks", Value::json(arena_.copy(fmt::format("[{}]", sink.as_text()))),
+            {"queued", "delivered", "refused", "dropped", "failed_attempts", "last_error"});
+    }
+  }
+
+ private:
+  Value get(Value object, std::string_view path) {
+    if (path.empty()) return object;
+    const std::size_t dot = std::min(path.find('.'), path.size());
+    return get(json_step(object, {std::string(path.substr(0, dot))}, arena_),
+               path.substr(std::min(dot + 1, path.size())));
+  }
+  std::string text(Value object, std::string_view path) {
+    std::string printable;
+    append_printable(printable, to_text(get(object, path), arena_));
+    return printable;
+  }
+  std::vector<Value> items(Value list) {
+    std::vector<JsonMember> members;
+    append_members(members, list, arena_);
+    std::vector<Value> values;
+    for (const JsonMember& member : members) values.push_back(member.value);
+    return values;
+  }
+
+  Arena arena_;
+  std::string_view gap_;
+};
+
+Result<void> print_status(const ApiClient& client, const StatusOptions& options) {
+  Report report;
+  if (!options.rule.empty()) {
+    const Value rule = WEIR_TRY(report.fetch(client, "rules/" + net::percent_encode(options.rule)));
+    options.json ? fmt::print("{}\n", rule.as_text()) : report.rule(rule);
+    return {};
+  }
+  const Value rules = WEIR_TRY(report.fetch(client, "rules")),
+              bridges = WEIR_TRY(report.fetch(client, "bridges"));
+  const Value clients = WEIR_TRY(report.fetch(client, "clients"));
+  if (options.json) {
+    fmt::print("{}\n",
+               JsonObject().add("rules", rules).add("bridges", bridges).add("clients", clients).take());
+    return {};
+  }
+  fmt::print("Weir is running at {}\n\n", client.url());
+  report.table(
+      "Rules", rules,
+      {"name", "state", "rows_in", "rows_out", "rejected.unparsable", "rejected.late", "rejected.future"});
+  report.table("Bridges", bridges, {"name", "url", "connected", "queued", "sent", "received", "error"});
+  report.table("Clients", clients,
+               {"client_id", "username", "address", "connected", "subscriptions", "queued", "dropped"});
+  return {};
+}
+
+}  // namespace
+
+Command status_command() {
+  const auto options = std::make_shared<StatusOptions>();
+  std::vector<Option> flags = {{"rule", &options->rule, "A rule or table to look into"},
+                               {"--json", &options->json, "Print JSON"}};
+  options->api.add_to(flags);
+  return {"status", "Show a server's rules and clients, or why a rule is quiet", "weir status too_hot",
+          std::move(flags), [options] {
+            return with_api(options->api,
+                            [&](const ApiClient& client) { return print_status(client, *options); });
+          }};
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,251 @@
+#include "server/rules/rule_host.h"
+
+#include "base/check.h"
+#include "base/log.h"
+#include "connectors/bridge_route.h"
+#include "data/convert.h"
+#include "format/capture.h"
+#include "mqtt/properties.h"
+#include "mqtt/topic.h"
+#include "server/rules/rule_policy.h"
+
+namespace weir::server {
+namespace {
+
+constexpr std::size_t kBatchMessages = 1024;
+constexpr std::size_t kMaxUnwrittenJournal = std::size_t{256} << 10;
+constexpr Micros kJournalDelay = kSecond;
+// With this much waiting for the disk the rules stop, which in turn holds their publishers.
+constexpr std::size_t kMaxStoreBacklog = std::size_t{64} << 20;
+constexpr Micros kRetryDelay = 5 * kMillisecond;
+
+dataflow::Input to_input(const broker::Message& message, Timestamp arrival) {
+  dataflow::Input input{message.topic, message.payload, arrival};
+  if (message.properties.empty()) return input;
+  const mqtt::Properties properties{message.properties};
+  const Value first_arrival = parse_number(properties.user(connectors::kArrivalProperty).value_or(""));
+  if (!first_arrival.is(Type::Int) || first_arrival.as_int() < 0) return input;
+  input.link = properties.user(connectors::kLinkProperty).value_or("");
+  input.first_arrival = first_arrival.as_int();
+  return input;
+}
+
+}  // namespace
+
+RuleHost::RuleHost(broker::LocalBroker& broker, const Setup& setup)
+    : broker_(broker),
+      allow_(std::make_shared<AllowList>(setup.config.allow, setup.options.data_folder)),
+      program_(outputs_, program_options()),
+      store_(program_) {
+  outputs_.check_target = std::bind_front(&RuleHost::check_target, this);
+}
+
+dataflow::ProgramOptions RuleHost::program_options() {
+  return {.check_plan = [this](const plan::Plan& plan, dataflow::Flow::Kind kind,
+                               bool trusted) { return check_plan(plan, kind, trusted, *allow_, *outbox_); },
+          .check_untrusted_file = [this](const std::string& path) { return allow_->check_file(path); }};
+}
+
+// [allow] may have changed since the rule was made, and a path's columns may lead through a symbolic link.
+Result<void> RuleHost::check_target(const dataflow::Flow& flow, const plan::Sink& sink,
+                                    std::string_view target) const {
+  if (!program_.objects().at(dataflow::object_key(sql::ObjectKind::Rule, flow.name())).file.empty())
+    return {};
+  return sink.kind == plan::Sink::Kind::File ? allow_->check_file(std::string(target))
+                                             : allow_->check_url(sink.target);
+}
+
+Result<std::unique_ptr<RuleHost>> RuleHost::open(broker::LocalBroker& broker, const Setup& setup,
+                                                 Timestamp now, std::function<void()> ready) {
+  std::unique_ptr<RuleHost> host(new RuleHost(broker, setup));
+  host->outbox_ = WEIR_TRY(connectors::Outbox::open(
+      broker, {setup.config.limits.sink_queue_size, WEIR_TRY(load_secrets(setup.config))}));
+  host->outputs_.muted = true;
+  WEIR_TRY(host->store_.recover(broker));
+  host->outputs_.muted = false;
+  host->consumer_ =
+      WEIR_TRY(broker.open_consumer({.name = "rules",
+                                     .durable = true,
+                                     .when_behind = broker::ConsumerOptions::WhenBehind::kPausePublishers,
+                                     .ready = std::move(ready)}));
+  host->recovered_ = true;
+
+  std::vector<std::string> filters, none;
+  host->program_.engine().take_filter_changes(filters, none);
+  filters.emplace_back(connectors::kHeartbeatTopic);
+  for (const std::string& filter : filters) ++host->filter_users_[filter];
+  WEIR_TRY(host->consumer_->set_filters(filters));
+  host->table_files_.update(host->program_);
+
+  // These arrived before the stop, so they come before the clocks learn of the time that has passed since.
+  while (host->take_messages()) host->commit(false);
+  host->program_.engine().resume(now);
+  if (!host->program_.objects().empty()) host->store_.note_resume(now);
+  host->commit(false);
+  return host;
+}
+
+RuleHost::~RuleHost() {
+  if (!recovered_) return;
+  while (take_messages()) commit(false);
+  finish_checkpoint();
+  if (store_.has_changed()) store_.begin_checkpoint(commit_);
+  finish_checkpoint();
+  if (const Result<void> synced = broker_.sync(); !synced)
+    log::error("the rules' last state was not stored: {}", synced.error().message);
+}
+
+Timestamp RuleHost::turn(Timestamp now) {
+  serve_streams();
+  if (broker_.backlog_bytes() > kMaxStoreBacklog) return now + kRetryDelay;
+  // Time passes only when no message waits, so a backlog is never late.
+  const bool took = take_messages();
+  if (!took) {
+    if (program_.engine().next_wake() <= now) advance(now);
+    reload_tables(now);
+  }
+  if (store_.unwritten_bytes() > 0) journal_due_ = std::min(journal_due_, now + kJournalDelay);
+  if (store_.wants_checkpoint()) store_.begin_checkpoint(commit_);
+  if (store_.is_checkpointing()) store_.continue_checkpoint(commit_);
+  commit(now >= journal_due_);
+  serve_streams();
+
+  if (took || store_.is_checkpointing()) return kLongAgo;
+  const bool behind = std::any_of(queries_.begin(), queries_.end(), std::mem_fn(&Query::is_behind)) ||
+                      std::any_of(recorders_.begin(), recorders_.end(),
+                                  [](const Recorder& each) { return each.stream.is_behind(); });
+  // A client that has gone is noticed at the next turn.
+  const Timestamp streams_due = behind                                   ? now + kRetryDelay
+                                : queries_.empty() && recorders_.empty() ? kNever
+                                                                         : now + kSecond;
+  return std::min({program_.engine().next_wake(), journal_due_,
+                   table_files_.empty() ? kNever : next_file_poll_, streams_due});
+}
+
+bool RuleHost::take_messages() {
+  if (!consumer_->take(batch_, kBatchMessages)) return false;
+  dataflow::Engine& engine = program_.engine();
+  for (const broker::Delivery& delivery : batch_) {
+    const broker::Message& message = *delivery.message;
+    // Each event loop stamps its own messages, and the rules need one order.
+    const dataflow::Input input = to_input(message, std::max(message.arrival, engine.now()));
+    ingest(input);
+    for (Recorder& recorder : recorders_) {
+      const auto matches = [&](const std::string& filter) { return mqtt::matches(filter, message.topic); };
+      if (std::any_of(recorder.filters.begin(), recorder.filters.end(), matches) &&
+          recorder.stream.takes_more()) {
+        format::append_captured(recorder.stream.text(),
+                                {input.arrival, message.topic, message.payload, message.qos, false});
+      }
+    }
+    if (delivery.sequence == 0) continue;
+    auto& acknowledgements = commit_.acknowledgements;
+    if (!acknowledgements.empty() && acknowledgements.back().channel == delivery.channel)
+      acknowledgements.pop_back();
+    acknowledgements.push_back({delivery.sequence, delivery.channel});
+  }
+  advance(engine.now());
+  batch_.clear();
+  return true;
+}
+
+void RuleHost::ingest(const dataflow::Input& input) {
+  noted_input_ |= program_.engine().next_wake() <= input.arrival;
+  if (!program_.engine().ingest(input)) return;
+  store_.note_input(input);
+  noted_input_ = true;
+}
+
+void RuleHost::advance(Timestamp now) {
+  dataflow::Engine& engine = program_.engine();
+  if (std::exchange(noted_input_, false) || engine.next_wake() <= now)
+    store_.note_advance(std::max(now, engine.now()));
+  engine.advance(now);
+}
+
+void RuleHost::commit(bool must_be_durable, std::function<void()> on_durable) {
+  if (must_be_durable || outputs_.is_durable() || !commit_.acknowledgements.empty() ||
+      store_.unwritten_bytes() > kMaxUnwrittenJournal) {
+    store_.write_journal(commit_);
+  }
+  if (store_.unwritten_bytes() == 0) journal_due_ = kNever;
+  if (on_durable) {
+    commit_.on_durable = [first = std::move(commit_.on_durable), then = std::move(on_durable)] {
+      if (first) first();
+      then();
+    };
+  }
+  outputs_.move_into(commit_, *outbox_);
+  if (commit_.messages.empty() && commit_.changes.empty() && commit_.acknowledgements.empty() &&
+      !commit_.on_durable)
+    return;
+  commit_.from = consumer_.get();
+  // Topics and sizes have been checked, and nothing else can be refused.
+  WEIR_CHECK(broker_.commit(std::exchange(commit_, {})).has_value());
+}
+
+void RuleHost::finish_checkpoint() {
+  while (store_.is_checkpointing()) {
+    store_.continue_checkpoint(commit_);
+    commit(false);
+  }
+}
+
+void RuleHost::reload_tables(Timestamp now) {
+  if (table_files_.empty() || (now < next_file_poll_ && next_file_poll_ <= now + TableFiles::kPeriod)) return;
+  next_file_poll_ = now + TableFiles::kPeriod;
+  for (const std::string& key : table_files_.poll()) {
+    noted_input_ = true;
+    advance(now);
+    const Result<void> filled = program_.fill_table(program_.objects().at(key));
+    filled ? log::info("{} was read again", key)
+           : log::error("{} keeps its rows: {}", key, filled.error().message);
+  }
+}
+
+void RuleHost::serve_streams() {
+  std::erase_if(queries_, [this](Query& query) {
+    if (query.flush()) return false;
+    if (query.flow().reads(plan::Source::Kind::Topic)) program_.engine().remove(query.flow());
+    follow_engine_filters();
+    return true;
+  });
+  std::erase_if(recorders_, [this](Recorder& recorder) {
+    if (recorder.stream.flush()) return false;
+    change_filters({}, recorder.filters);
+    return true;
+  });
+}
+
+void RuleHost::change_filters(std::span<const std::string> add, std::span<const std::string> remove) {
+  std::vector<std::string> added, removed;
+  std::copy_if(add.begin(), add.end(), std::back_inserter(added),
+               [this](const std::string& filter) { return ++filter_users_[filter] == 1; });
+  std::copy_if(remove.begin(), remove.end(), std::back_inserter(removed),
+               [this](const std::string& filter) { return --filter_users_[filter] == 0; });
+  for (const std::string& filter : removed) filter_users_.erase(filter);
+  if (!added.empty() || !removed.empty()) WEIR_CHECK(consumer_->change_filters(added, removed).has_value());
+}
+
+void RuleHost::follow_engine_filters() {
+  std::vector<std::string> added, removed;
+  program_.engine().take_filter_changes(added, removed);
+  change_filters(added, removed);
+}
+
+void RuleHost::record(std::vector<std::string> filters, std::shared_ptr<net::HttpReply> reply,
+                      Timestamp now) {
+  settle(now);
+  change_filters(filters, {});
+  // Tables start from retained messages, so a capture does too.
+  std::string retained;
+  for (const std::string& filter : filters) {
+    for (const broker::SharedMessage& message : broker_.retained(filter)) {
+      format::append_captured(
+          retained, {program_.engine().now(), message->topic, message->payload, message->qos, true});
+    }
+  }
+  recorders_.push_back({std::move(filters), HttpStream(std::move(reply), std::move(retained))});
+}
+
+}  // namespace weir::server

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <list>
+
+#include "server/allow.h"
+#include "server/options.h"
+#include "server/rules/query.h"
+#include "server/rules/rule_outputs.h"
+#include "server/rules/rule_store.h"
+#include "server/rules/table_files.h"
+
+namespace weir::server {
+
+// A server's rules, between the broker and the engine. It has no thread and takes the time as an argument:
+// one caller at a time drives it.
+class RuleHost {
+ public:
+  // Recovers the rules and handles the messages that they were owed. `ready` says that turn() has work.
+  static Result<std::unique_ptr<RuleHost>> open(broker::LocalBroker& broker, const Setup& setup,
+                                                Timestamp now, std::function<void()> ready);
+  // Writes a last checkpoint.
+  ~RuleHost();
+
+  // Does a bounded piece of work, and returns when the next is due: at once, later, or kNever.
+  Timestamp turn(Timestamp now);
+
+  // Takes new settings and rule files. On failure the rules stay as they were.
+  Result<void> configure(const Setup& setup, std::span<const dataflow::Script> files, Timestamp now);
+  // POST /api/v1/sql. Changes are answered once they are durable.
+  void run_sql(std::string text, std::shared_ptr<net::HttpReply> reply, Timestamp now);
+  // Streams a capture of what the rules are given, in their order.
+  void record(std::vector<std::string> filters, std::shared_ptr<net::HttpReply> reply, Timestamp now);
+
+  const dataflow::Program& program() const { return program_; }
+  const connectors::Outbox& outbox() const { return *outbox_; }
+  std::uint64_t checkpoints() const { return store_.checkpoints(); }
+
+ private:
+  struct Recorder {
+    std::vector<std::string> filters;
+    HttpStream stream;
+  };
+  RuleHost(broker::LocalBroker& broker, const Setup& setup);
+  dataflow::ProgramOptions program_options();
+  Result<void> check_target(const dataflow::Flow& flow, const plan::Sink& sink,
+                            std::string_view target) const;
+
+  bool take_messages();
+  void ingest(const dataflow::Input& input);
+  void advance(Timestamp now);
+  void commit(bool must_be_durable, std::function<void()> on_durable = {});
+  void finish_checkpoint();
+  void reload_tables(Timestamp now);
+  void serve_streams();
+  void change_filters(std::span<const std::string> add, std::span<const std::string> remove);
+  void follow_engine_filters();
+
+  // Brings the rules to a point at which they can be changed.
+  void settle(Timestamp now);
+  Result<std::vector<dataflow::Change>> apply(const dataflow::Edit& edit);
+  void seed_table(const dataflow::Flow& table);
+  Result<void> execute(const dataflow::Script& script, const sql::Statement& statement, std::string& answer);
+  Result<void> start_query(const dataflow::Script& script, const sql::Statement& statement,
+                           const std::shared_ptr<net::HttpReply>& reply, std::string& answer);
+
+  broker::LocalBroker& broker_;
+  std::shared_ptr<const AllowList> allow_;
+  std::unique_ptr<connectors::Outbox> outbox_;
+  RuleOutputs outputs_;
+  dataflow::Program program_;
+  RuleStore store_;
+  TableFiles table_files_;
+  std::list<Query> queries_;
+  std::list<Recorder> recorders_;
+  std::map<std::string, int> filter_users_;
+  std::unique_ptr<broker::Consumer> consumer_;
+
+  std::vector<broker::Delivery> batch_;
+  broker::Commit commit_;
+  bool noted_input_ = false;
+  Timestamp journal_due_ = kNever;
+  Timestamp next_file_poll_ = 0;
+  std::uint64_t queries_started_ = 0;
+  bool recovered_ = false;
+};
+
+}  // namespace weir::server

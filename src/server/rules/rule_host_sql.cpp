@@ -1,0 +1,183 @@
+// The half of RuleHost that carries out statements.
+#include "base/log.h"
+#include "dataflow/listing.h"
+#include "server/rules/rule_host.h"
+
+namespace weir::server {
+namespace {
+
+using Kind = sql::Statement::Kind;
+constexpr std::size_t kMaxQueries = 64;
+constexpr int kMaxSettlingBatches = 64;
+
+std::string outcome_of(const dataflow::Change& change) {
+  constexpr const char* kResults[] = {"created", "replaced", "dropped"};
+  return kResults[static_cast<int>(change.result)];
+}
+
+std::string describe(const dataflow::Change& change) {
+  const char* state = !change.kept_state   ? ""
+                      : *change.kept_state ? ", and kept its state"
+                                           : ", and reset its state, since its stateful part changed";
+  return fmt::format("{} {} {}{}", outcome_of(change), dataflow::name_of(change.kind), change.name, state);
+}
+
+JsonObject result_line(sql::ObjectKind kind, const std::string& name, std::string_view result) {
+  return JsonObject().add("result", result).add("kind", dataflow::name_of(kind)).add("name", name);
+}
+
+bool has_webhook(const dataflow::Object& object) {
+  const auto posts = [](const plan::Sink& sink) { return sink.kind == plan::Sink::Kind::Http; };
+  return object.flow &&
+         std::any_of(object.flow->plan().sinks.begin(), object.flow->plan().sinks.end(), posts);
+}
+
+}  // namespace
+
+void RuleHost::settle(Timestamp now) {
+  finish_checkpoint();
+  // What was published before the statement came is handled before it.
+  for (int batches = 0; batches < kMaxSettlingBatches; ++batches) {
+    if (!take_messages()) {
+      advance(now);
+      break;
+    }
+    commit(false);
+  }
+  commit(false);
+}
+
+Result<std::vector<dataflow::Change>> RuleHost::apply(const dataflow::Edit& edit) {
+  if (edit.puts.empty() && edit.drops.empty()) return std::vector<dataflow::Change>{};
+  std::vector<std::string> abandoned;
+  for (const std::string& key : edit.drops) {
+    if (const dataflow::Object& object = program_.objects().at(key); has_webhook(object))
+      abandoned.push_back(object.name);
+  }
+  const std::vector<dataflow::Change> changes = WEIR_TRY(program_.apply(edit));
+  store_.note_advance(program_.engine().now());
+  store_.note_edit(edit);
+  outputs_.forget_flows();
+  table_files_.update(program_);
+  follow_engine_filters();
+  for (const std::string& rule : abandoned) outbox_->drop_rule(commit_, rule);
+  for (const dataflow::Change& change : changes) {
+    if (change.kind != sql::ObjectKind::Table || change.result == dataflow::Change::Result::Dropped ||
+        change.kept_state == true)
+      continue;
+    seed_table(*program_.objects().at(dataflow::object_key(change.kind, change.name)).flow);
+  }
+  return changes;
+}
+
+void RuleHost::seed_table(const dataflow::Flow& table) {
+  for (const plan::Source& source : table.plan().sources) {
+    if (source.kind != plan::Source::Kind::Topic) continue;
+    const std::vector<broker::SharedMessage> retained = broker_.retained(source.target);
+    for (const broker::SharedMessage& message : retained)
+      ingest({message->topic, message->payload, program_.engine().now(), true, table.name()});
+    advance(program_.engine().now());
+  }
+}
+
+Result<void> RuleHost::configure(const Setup& setup, std::span<const dataflow::Script> files, Timestamp now) {
+  settle(now);
+  allow_ = std::make_shared<AllowList>(setup.config.allow, setup.options.data_folder);
+  outputs_.forget_flows();
+  outbox_->set_secrets(WEIR_TRY(load_secrets(setup.config)));
+  if (program_.engine().max_wait() != setup.config.rules.max_wait) {
+    program_.engine().set_max_wait(setup.config.rules.max_wait);
+    store_.note_max_wait(setup.config.rules.max_wait);
+  }
+  for (const dataflow::Change& change : WEIR_TRY(apply(WEIR_TRY(program_.edit_for_files(files)))))
+    log::info("{}", describe(change));
+  commit(true);
+  return {};
+}
+
+Result<void> RuleHost::execute(const dataflow::Script& script, const sql::Statement& statement,
+                               std::string& answer) {
+  if (statement.kind == Kind::Show || statement.kind == Kind::Explain) {
+    for (const std::string& row : WEIR_TRY(show_or_explain(program_, script, statement, false)))
+      answer += row + '\n';
+    return {};
+  }
+  if (broker_.statistics().store_full != 0)
+    return fail("the data folder is full, so rules cannot be changed now");
+  if (statement.kind == Kind::Pause || statement.kind == Kind::Resume) {
+    const dataflow::Object& rule = *WEIR_TRY(program_.find(script, statement));
+    const bool paused = statement.kind == Kind::Pause;
+    store_.note_advance(program_.engine().now());
+    store_.note_pause(dataflow::object_key(rule.kind, rule.name), paused);
+    program_.engine().set_paused(*rule.flow, paused);
+    answer += result_line(rule.kind, rule.name, paused ? "paused" : "resumed").take() + '\n';
+    return {};
+  }
+  const std::vector<dataflow::Change> changes =
+      WEIR_TRY(apply(WEIR_TRY(program_.edit_for(script, statement, ""))));
+  if (changes.empty()) answer += result_line(statement.object, statement.name.text, "skipped").take() + '\n';
+  for (const dataflow::Change& change : changes) {
+    log::info("{}", describe(change));
+    JsonObject line = result_line(change.kind, change.name, outcome_of(change));
+    if (change.kept_state) line.add("state", *change.kept_state ? "kept" : "reset");
+    answer += line.take() + '\n';
+  }
+  return {};
+}
+
+Result<void> RuleHost::start_query(const dataflow::Script& script, const sql::Statement& statement,
+                                   const std::shared_ptr<net::HttpReply>& reply, std::string& answer) {
+  if (&statement != &script.statements.back())
+    return Failure(script.locate({"a SELECT streams its rows, so it must come last", statement.span, {}}));
+  if (queries_.size() >= kMaxQueries)
+    return fail("{} SELECTs are running already, which is the limit", kMaxQueries);
+  std::list<Query> made(1);
+  Query& query = made.front();
+  std::unique_ptr<dataflow::Flow> flow =
+      WEIR_TRY(program_.make_query(script, statement, std::to_string(++queries_started_), query, false));
+  const auto check_file = [allow = allow_](const std::string& path) { return allow->check_file(path); };
+  if (const Result<void> readable = dataflow::check_files(*flow, check_file); !readable)
+    return Failure(script.locate(
+        {readable.error().message, readable.error().span.value_or(statement.span), readable.error().hint}));
+
+  const bool is_live = flow->reads(plan::Source::Kind::Topic);
+  const bool uses_table = std::any_of(flow->plan().uses.begin(), flow->plan().uses.end(),
+                                      [](const std::string& used) { return used.starts_with("table "); });
+  if (is_live) {
+    program_.engine().add(*flow);
+    follow_engine_filters();
+  }
+  if (store_.unwritten_bytes() > 0 && script.statements.size() > 1) {
+    commit(true);
+    if (const Result<void> synced = broker_.sync(); !synced) answer += error_line(synced.error());
+  }
+  query.start(std::move(flow), reply, std::move(answer));
+  query.read_finite_sources({.now = program_.engine().now(), .check_file = check_file},
+                            is_live || uses_table || !query.flow().reads(plan::Source::Kind::File));
+  if (is_live) program_.engine().start(query.flow());
+  queries_.splice(queries_.end(), made);
+  return {};
+}
+
+void RuleHost::run_sql(std::string text, std::shared_ptr<net::HttpReply> reply, Timestamp now) {
+  const Result<dataflow::Script> script = dataflow::Script::parse(std::move(text), "");
+  if (!script) return reply->send({400, kJsonLines, error_line(script.error()), {}});
+  settle(now);
+  net::HttpResponse response{200, kJsonLines, {}, {}};
+  bool changes = false;
+  for (const sql::Statement& statement : script->statements) {
+    const bool selects = statement.kind == Kind::Select;
+    const Result<void> done = selects ? start_query(*script, statement, reply, response.body)
+                                      : execute(*script, statement, response.body);
+    if (done && selects) return;
+    changes |= done && statement.kind != Kind::Show && statement.kind != Kind::Explain;
+    if (done) continue;
+    response.status = done.error().span ? 400 : 409;
+    response.body += error_line(done.error());
+    break;
+  }
+  if (!changes) return reply->send(response);
+  commit(true, [reply = std::move(reply), response = std::move(response)] { reply->send(response); });
+}
+
+}  // namespace weir::server

@@ -1,0 +1,61 @@
+#include "server/rules/rule_outputs.h"
+
+#include "base/log.h"
+#include "dataflow/rule_graph.h"
+#include "server/rules/sink_options.h"
+
+namespace weir::server {
+namespace {
+constexpr std::size_t kMaxPayloadBytes = std::size_t{255} << 20;
+constexpr std::size_t kRememberedTargets = 4096;
+}  // namespace
+
+void RuleOutputs::publish(std::string_view topic, std::string_view payload, std::uint8_t qos, bool retain) {
+  if (payload.size() > kMaxPayloadBytes)
+    return log::error("a rule's row for {} is too large for MQTT", topic);
+  if (messages_.empty()) texts_.reset();
+  messages_.push_back(
+      {.topic = texts_.copy(topic), .payload = texts_.copy(payload), .qos = qos, .retain = retain});
+  durable_ |= qos > 0 || retain;
+}
+
+bool RuleOutputs::allows(SinkState& state, const dataflow::Output& output) const {
+  if (state.allowed.contains(output.target)) return true;
+  if (state.allowed.size() >= kRememberedTargets) state.allowed.clear();
+  const Result<void> allowed =
+      check_target(output.flow, output.flow.plan().sinks[output.sink], output.target);
+  if (!allowed) log::error("rule {} dropped a row: {}", output.flow.name(), allowed.error().message);
+  if (allowed) state.allowed.emplace(output.target);
+  return allowed.has_value();
+}
+
+void RuleOutputs::on_output(const dataflow::Output& output) {
+  if (muted) return;
+  const plan::Sink& sink = output.flow.plan().sinks[output.sink];
+  if (sink.kind == plan::Sink::Kind::Topic) return publish(output.target, output.body, sink.qos, sink.retain);
+
+  const auto [entry, is_new] = sinks_.try_emplace(&sink);
+  SinkState& state = entry->second;
+  if (is_new) state.options = *read_sink_options(sink);  // Checked when the rule was created.
+  if (!allows(state, output)) return;
+  durable_ = true;
+  if (auto* file = std::get_if<connectors::FileSinkOptions>(&state.options)) {
+    file->header = output.header;
+    parcels_.add(output.flow.name(), state.options, output.target, std::string(output.body) + '\n');
+  } else {
+    parcels_.add(output.flow.name(), state.options, output.target,
+                 std::string(output.header).append(output.body));
+  }
+}
+
+void RuleOutputs::on_rejected(const dataflow::Flow& flow, const dataflow::Rejection& rejection) {
+  if (!muted) publish(dataflow::rejected_topic(flow), rejection.to_json(), 0, false);
+}
+
+void RuleOutputs::move_into(broker::Commit& commit, connectors::Outbox& outbox) {
+  commit.messages = std::exchange(messages_, {});
+  if (!parcels_.empty()) outbox.add_to(commit, std::exchange(parcels_, {}));
+  durable_ = false;
+}
+
+}  // namespace weir::server

@@ -1,0 +1,48 @@
+#include "server/rules/rule_policy.h"
+
+#include "server/rules/sink_options.h"
+
+namespace weir::server {
+namespace {
+
+using Kind = plan::Source::Kind;
+
+Result<void> at(Span span, Result<void> result) {
+  if (!result) result.error().span = span;
+  return result;
+}
+
+Result<void> check_source(const plan::Source& source, bool runs_for_good, bool trusted,
+                          const AllowList& allow) {
+  if (source.kind == Kind::Topic) return {};
+  if (runs_for_good) {
+    return fail_at(source.span, "in a server, rows that keep coming come from topic()",
+                   "load a file with CREATE TABLE and JOIN it, or use `weir run` on files");
+  }
+  if (source.kind != Kind::File) return {};
+  if (source.target == "-") return fail_at(source.span, "a server has no standard input to read");
+  return trusted ? Result<void>{} : at(source.span, allow.check_path(source.target));
+}
+
+}  // namespace
+
+Result<void> check_plan(const plan::Plan& plan, dataflow::Flow::Kind kind, bool trusted,
+                        const AllowList& allow, const connectors::Outbox& outbox) {
+  const bool reads_topics =
+      std::any_of(plan.sources.begin(), plan.sources.end(),
+                  [](const plan::Source& source) { return source.kind == Kind::Topic; });
+  const bool runs_for_good =
+      kind == dataflow::Flow::Kind::Rule || (kind == dataflow::Flow::Kind::Table && reads_topics);
+  for (const plan::Source& source : plan.sources)
+    WEIR_TRY(check_source(source, runs_for_good, trusted, allow));
+  for (const plan::Sink& sink : plan.sinks) {
+    if (sink.kind == plan::Sink::Kind::Topic) continue;
+    WEIR_TRY(at(sink.span, outbox.check(WEIR_TRY(read_sink_options(sink)))));
+    if (!trusted)
+      WEIR_TRY(at(sink.span, sink.kind == plan::Sink::Kind::File ? allow.check_path(sink.target)
+                                                                 : allow.check_url(sink.target)));
+  }
+  return {};
+}
+
+}  // namespace weir::server

@@ -1,0 +1,152 @@
+#include "server/rules/rule_service.h"
+
+#include <pthread.h>
+
+#include <condition_variable>
+#include <future>
+
+#include "base/file.h"
+#include "data/json_object.h"
+#include "mqtt/topic.h"
+#include "server/rules/rule_report.h"
+#include "sql/parser.h"
+
+namespace weir::server {
+namespace {
+
+using Reply = std::shared_ptr<net::HttpReply>;
+constexpr std::string_view kRulesPath = "/api/v1/rules";
+
+class RuleService final : public Service {
+ public:
+  ~RuleService() override {
+    post([this] { stopping_ = true; });
+    if (thread_.joinable()) thread_.join();
+    host_.reset();
+  }
+
+  Result<void> open(Server& server, std::span<const dataflow::Script> files) {
+    host_ = WEIR_TRY(RuleHost::open(server.broker(), server.setup(), wall_now(), [this] { post({}); }));
+    WEIR_TRY(host_->configure(server.setup(), files, wall_now()));
+    thread_ = std::thread([this] { run(); });
+    pthread_setname_np(thread_.native_handle(), "weir-rules");
+    return {};
+  }
+
+  bool handle(const net::HttpRequest& request, const Reply& reply) override {
+    const std::string& path = request.path;
+    const bool is_sql = path == "/api/v1/sql";
+    if (!is_sql && path != "/api/v1/record" && path != kRulesPath && !path.starts_with("/api/v1/rules/"))
+      return false;
+    if (const std::string method = is_sql ? "POST" : "GET"; request.method != method) {
+      reply->send(
+          {405, "application/json", error_line({"this path takes " + method, {}, {}}), {{"Allow", method}}});
+    } else if (is_sql) {
+      post(
+          [this, sql = request.body, reply]() mutable { host_->run_sql(std::move(sql), reply, wall_now()); });
+    } else if (path == kRulesPath) {
+      post([this, reply] { reply->send(json_response(json_array(list_rules(*host_, wall_now())))); });
+    } else if (path.starts_with(kRulesPath)) {
+      post([this, name = path.substr(kRulesPath.size() + 1), reply] { send_rule(name, *reply); });
+    } else {
+      record(request, reply);
+    }
+    return true;
+  }
+
+  void write_metrics(MetricsWriter& out) override {
+    call([&] { write_rule_metrics(out, *host_); });
+  }
+
+  Result<> reload(const Setup& setup) override {
+    const std::vector<dataflow::Script> files = WEIR_TRY(load_rule_files(setup.options.rule_files));
+    Result<> outcome;
+    call([&] { outcome = host_->configure(setup, files, wall_now()); });
+    return outcome;
+  }
+
+ private:
+  void send_rule(const std::string& name, net::HttpReply& reply) const {
+    const Result<std::string> rule = describe_rule(*host_, name, wall_now());
+    reply.send(rule ? json_response(*rule) : error_response(404, rule.error()));
+  }
+
+  void record(const net::HttpRequest& request, const Reply& reply) {
+    std::vector<std::string> filters;
+    for (const auto& [name, filter] : request.query) {
+      if (name != "topic" || !mqtt::is_valid_filter(filter))
+        return reply->send(error_response(400, {"each parameter is topic=FILTER", {}, {}}));
+      filters.push_back(filter);
+    }
+    if (filters.empty()) filters.emplace_back("#");
+    post([this, filters = std::move(filters), reply] { host_->record(filters, reply, wall_now()); });
+  }
+
+  // With no task, it only wakes the thread.
+  void post(std::function<void()> task) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (task) tasks_.push_back(std::move(task));
+      woken_ = true;
+    }
+    wake_.notify_one();
+  }
+
+  void call(const std::function<void()>& task) {
+    std::promise<void> done;
+    post([&] {
+      task();
+      done.set_value();
+    });
+    done.get_future().wait();
+  }
+
+  void run() {
+    std::vector<std::function<void()>> tasks;
+    while (!stopping_) {
+      const Timestamp due = host_->turn(wall_now());
+      {
+        std::unique_lock lock(mutex_);
+        const auto woken = [this] { return woken_; };
+        // By the wall clock, so that a step in it cannot leave a timer waiting.
+        if (due >= kNever) {
+          wake_.wait(lock, woken);
+        } else if (due > kLongAgo) {
+          wake_.wait_until(lock,
+                           std::chrono::system_clock::time_point(
+                               std::chrono::microseconds(std::clamp<Timestamp>(due, 0, wall_now() + kDay))),
+                           woken);
+        }
+        woken_ = false;
+        tasks.swap(tasks_);
+      }
+      for (const auto& task : tasks) task();
+      tasks.clear();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<std::function<void()>> tasks_;
+  bool woken_ = false;
+  bool stopping_ = false;
+  std::unique_ptr<RuleHost> host_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+Result<std::vector<dataflow::Script>> load_rule_files(const std::vector<std::string>& paths) {
+  std::vector<dataflow::Script> scripts;
+  for (const std::string& path : paths)
+    scripts.push_back(WEIR_TRY(dataflow::Script::parse(WEIR_TRY(read_file(path, sql::kMaxSqlBytes)), path)));
+  return scripts;
+}
+
+Result<std::unique_ptr<Service>> open_rule_service(Server& server, std::span<const dataflow::Script> files) {
+  auto service = std::make_unique<RuleService>();
+  WEIR_TRY(service->open(server, files));
+  return service;
+}
+
+}  // namespace weir::server

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "dataflow/program.h"
+#include "server/server.h"
+
+namespace weir::server {
+
+// Parses them, so any error is one of usage or SQL.
+Result<std::vector<dataflow::Script>> load_rule_files(const std::vector<std::string>& paths);
+
+// The rules on a thread of their own, with their routes and metrics. An error with a span is the SQL's fault.
+Result<std::unique_ptr<Service>> open_rule_service(Server& server, std::span<const dataflow::Script> files);
+
+}  // namespace weir::server

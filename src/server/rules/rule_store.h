@@ -1,0 +1,53 @@
+#pragma once
+
+#include "broker/local.h"
+#include "dataflow/checkpoint.h"
+
+namespace weir::server {
+
+// What keeps rules across a crash: a checkpoint, and a journal of everything done to them since. A stretch of
+// journal is committed together with the outputs that it caused and the acknowledgements of its messages, so
+// recovery runs the journal again and sends nothing.
+class RuleStore {
+ public:
+  explicit RuleStore(dataflow::Program& program) : program_(program) {}
+
+  Result<void> recover(broker::LocalBroker& broker);
+
+  // Each notes what has just been done to the program.
+  void note_input(const dataflow::Input& input);
+  void note_advance(Timestamp now);
+  void note_resume(Timestamp now);
+  void note_edit(const dataflow::Edit& edit);
+  void note_pause(const std::string& key, bool paused);
+  void note_max_wait(Micros max_wait);
+
+  // Notes that no durable thing depends on may wait in memory for a while.
+  std::size_t unwritten_bytes() const { return journal_.size(); }
+  void write_journal(broker::Commit& commit);
+
+  // These come between an advance and the next input.
+  bool wants_checkpoint() const;
+  bool has_changed() const { return journal_bytes_ + journal_.size() > 0; }
+  void begin_checkpoint(broker::Commit& commit);
+  bool is_checkpointing() const { return checkpoint_.has_value(); }
+  void continue_checkpoint(broker::Commit& commit);
+  std::uint64_t checkpoints() const { return checkpoints_; }
+
+ private:
+  Result<void> load_checkpoint(broker::LocalBroker& broker);
+  Result<void> replay(std::string_view entries);
+
+  dataflow::Program& program_;
+  std::string journal_;
+  std::uint64_t next_entry_ = 1;
+  std::size_t journal_bytes_ = 0;
+  std::size_t checkpoint_bytes_ = 0;
+
+  std::optional<dataflow::Checkpoint> checkpoint_;
+  std::uint64_t generation_ = 0;  // The first journal entry that comes after the checkpoint.
+  std::uint64_t parts_ = 0;
+  std::uint64_t checkpoints_ = 0;
+};
+
+}  // namespace weir::server
