@@ -26,7 +26,8 @@ struct Command {
   std::string summary;
   std::string example;
   std::vector<Option> options;
-  std::function<ExitStatus()> run;  // Owns what the options point to.
+  std::function<ExitStatus()> run;   // Owns what the options point to.
+  std::vector<Command> subcommands;  // If there are any, one of them runs and `run` is empty.
 };
 
 // Every command, in the order that --help lists them.

@@ -15,6 +15,7 @@ Command sub_command();
 Command record_command();
 Command replay_command();
 Command passwd_command();
+Command simulate_command();
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
@@ -31,6 +32,7 @@ std::vector<Command> all_commands() {
   commands.push_back(passwd_command());
   commands.push_back(disconnect_command());
   commands.push_back(backup_command());
+  commands.push_back(simulate_command());
   return commands;
 }
 

@@ -22,18 +22,32 @@ void add_option(CLI::App& app, const Option& option) {
       option.target);
 }
 
-int run(int argc, char** argv) {
-  CLI::App app("Weir: an MQTT broker that understands its messages", "weir");
-  app.set_version_flag("--version", "weir " WEIR_VERSION);
+void add_commands(CLI::App& app, const std::vector<Command>& commands) {
   app.require_subcommand(0, 1);
-  const std::vector<Command> commands = all_commands();
-  std::vector<std::string> names;
   for (const Command& command : commands) {
     CLI::App* sub = app.add_subcommand(command.name, command.summary);
     sub->footer("Example:\n  " + command.example);
     for (const Option& option : command.options) add_option(*sub, option);
-    names.push_back(command.name);
+    add_commands(*sub, command.subcommands);
   }
+}
+
+int run_chosen(const CLI::App& app, const std::vector<Command>& commands) {
+  for (const Command& command : commands) {
+    if (!app.got_subcommand(command.name)) continue;
+    return command.run ? command.run() : run_chosen(*app.get_subcommand(command.name), command.subcommands);
+  }
+  fmt::print(stderr, "{}", app.help());
+  return kBadUsage;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Weir: an MQTT broker that understands its messages", "weir");
+  app.set_version_flag("--version", "weir " WEIR_VERSION);
+  const std::vector<Command> commands = all_commands();
+  add_commands(app, commands);
+  std::vector<std::string> names;
+  for (const Command& command : commands) names.push_back(command.name);
   if (argc > 1 && argv[1][0] != '-' && std::find(names.begin(), names.end(), argv[1]) == names.end()) {
     return report(
         {fmt::format("there is no command '{}'; see weir --help", argv[1]), {}, suggest(argv[1], names)},
@@ -44,11 +58,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kDone : kBadUsage;
   }
-  for (const Command& command : commands) {
-    if (app.got_subcommand(command.name)) return command.run();
-  }
-  fmt::print(stderr, "{}", app.help());
-  return kBadUsage;
+  return run_chosen(app, commands);
 }
 
 }  // namespace
