@@ -1,1 +1,1 @@
-weir_library(dataflow USES plan)
+weir_library(dataflow USES plan match)

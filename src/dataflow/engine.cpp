@@ -87,6 +87,7 @@ void Engine::flush() {
 }
 
 void Engine::deliver_waiting() {
+  turn_.arrival = now_;
   for (LiveFeed* feed : waiting_) {
     const Arena::Mark mark = turn_.arena.mark();
     const bool started = feed->clock().started();
@@ -111,7 +112,7 @@ void Engine::deliver_waiting() {
 }
 
 void Engine::chain(const Flow& from, std::string_view topic, std::string_view payload) {
-  if (!chained_flows_.contains(&from)) return;
+  if (!read_flows_.contains(&from)) return;
   bool is_read = false;
   routes_.for_filters_matching(topic, [&](const auto&) { is_read = true; });
   if (is_read) chained_.push_back({&from, std::string(topic), std::string(payload)});
@@ -156,6 +157,7 @@ void Engine::run_timers(Timestamp until) {
 
 void Engine::advance_flow(Flow& flow) {
   if (flow.paused || now_ == kLongAgo) return;
+  turn_.arrival = now_;
   Timestamp lowest = kNever;
   for (Reader& reader : flow.readers()) {
     if (!reader.live || borrows_clock(reader)) continue;
@@ -175,6 +177,7 @@ void Engine::on_table_changed(const operators::Operator& table) {
 }
 
 void Engine::schedule(Flow& flow) {
+  if (workers_ && !flow.plan().replicated.empty()) busy_flows_.insert(&flow);
   const auto due_of = [](const Reader& reader) { return reader.source().entry->next_due(); };
   Timestamp borrowed = kNever;
   for (const Reader& reader : flow.readers()) {
@@ -208,6 +211,7 @@ void Engine::resume_flow(Flow& flow) {
 
 void Engine::resume(Timestamp now) {
   flush();
+  collect(true);
   const Timestamp stopped = std::exchange(now_, std::max(now_, now));
   for (auto& [name, link] : links_) {
     if (link.heard + max_wait_ > stopped) link.heard = now_;
@@ -263,7 +267,7 @@ void Engine::on_output(const Output& output) {
 
 void Engine::on_rejected(const Flow& flow, const Rejection& rejection) {
   outputs_.on_rejected(flow, rejection);
-  if (chained_flows_.contains(&flow) && flow.kind() != Flow::Kind::Query)
+  if (read_flows_.contains(&flow) && flow.kind() != Flow::Kind::Query)
     chain(flow, rejected_topic(flow), rejection.to_json());
 }
 

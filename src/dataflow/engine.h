@@ -5,6 +5,7 @@
 #include "dataflow/live_feed.h"
 #include "dataflow/rule_graph.h"
 #include "match/topic_trie.h"
+#include "operators/replicas/workers.h"
 
 namespace weir::dataflow {
 
@@ -28,7 +29,7 @@ class Engine final : public Outputs {
   // Flows are made with the engine as their Outputs, so that what one publishes reaches the others.
   explicit Engine(Outputs& outputs) : outputs_(outputs) {}
 
-  // Only between advance() and the next ingest().
+  // Only between advance() and the next ingest(), and with everything collected.
   void add(Flow& flow);
   void remove(Flow& flow);
   // Sets going what needs no message to start: the wait for a table's keys.
@@ -45,6 +46,13 @@ class Engine final : public Outputs {
   void resume(Timestamp now);
   // Ends the topics, for a replay.
   void finish(Timestamp until);
+
+  // Replicated operators then work on these, and their output comes with a later collect().
+  void use_workers(operators::Workers& workers);
+  // Passes on what replicas have finished. With `all`, waits until they have nothing left.
+  void collect(bool all);
+  // Whether some flow's replicas have so much to do that input should wait.
+  bool is_behind() const;
 
   Timestamp now() const { return now_; }
   Timestamp next_wake() const { return wakes_.empty() ? kNever : wakes_.begin()->first; }
@@ -73,6 +81,9 @@ class Engine final : public Outputs {
   static std::string feed_key(const Flow& flow, const plan::Source& source);
   void attach(Reader& reader);
   void detach(Reader& reader);
+  // In a server, which has workers, a bare SELECT only looks on and must not slow the rules.
+  bool is_exact_for(const Flow& reader) const { return reader.kind() != Flow::Kind::Query || !workers_; }
+  void update_chaining(const Flow& flow);
   void set_chained(const Flow& flow, bool chained);
 
   bool route(const Input& input);
@@ -88,6 +99,7 @@ class Engine final : public Outputs {
   void schedule(Flow& flow);
   void schedule(LiveFeed& feed);
   void resume_flow(Flow& flow);
+  void set_up_replicas(const Flow& flow);
   void finish_flow(Flow& flow, Timestamp until, std::set<const Flow*>& finished);
 
   Outputs& outputs_;
@@ -103,8 +115,8 @@ class Engine final : public Outputs {
   std::vector<Flow*> flows_;
   std::multimap<const operators::Operator*, Flow*> watchers_;
   RuleGraph graph_;
-  std::set<const Flow*>
-      chained_flows_;  // Their output may be another's input, so each moment is taken in turn.
+  std::set<const Flow*> read_flows_;     // Something may read their output.
+  std::set<const Flow*> chained_flows_;  // A rule or table may, so each moment is taken in turn.
 
   std::set<std::pair<Timestamp, std::string_view>> wakes_;  // By feed key.
   std::vector<LiveFeed*> matched_, waiting_;
@@ -112,6 +124,9 @@ class Engine final : public Outputs {
   std::vector<Reader*> touched_;
   std::vector<Chained> chained_;
   bool chaining_ = false;
+
+  operators::Workers* workers_ = nullptr;
+  std::set<Flow*> busy_flows_;
 };
 
 }  // namespace weir::dataflow

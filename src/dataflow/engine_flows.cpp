@@ -44,6 +44,14 @@ void Engine::set_chained(const Flow& flow, bool chained) {
   for (const Reader& reader : flow.readers()) {
     if (reader.live) reader.live->chained_readers += chained ? 1 : -1;
   }
+  set_up_replicas(flow);
+}
+
+void Engine::update_chaining(const Flow& flow) {
+  const std::set<const Flow*> readers = graph_.readers_of(flow);
+  readers.empty() ? void(read_flows_.erase(&flow)) : void(read_flows_.insert(&flow));
+  set_chained(flow, std::any_of(readers.begin(), readers.end(),
+                                [this](const Flow* reader) { return is_exact_for(*reader); }));
 }
 
 void Engine::add(Flow& flow) {
@@ -53,16 +61,21 @@ void Engine::add(Flow& flow) {
   }
   for (const auto& table : flow.plan().watched_tables) watchers_.emplace(table.get(), &flow);
   graph_.add(flow);
-  set_chained(flow, !graph_.readers_of(flow).empty());
-  for (const Flow* writer : graph_.writers_to(flow)) set_chained(*writer, true);
+  set_up_replicas(flow);
+  update_chaining(flow);
+  for (const Flow* writer : graph_.writers_to(flow)) {
+    read_flows_.insert(writer);
+    if (is_exact_for(flow)) set_chained(*writer, true);
+  }
   schedule(flow);
 }
 
 void Engine::remove(Flow& flow) {
   set_chained(flow, false);
+  read_flows_.erase(&flow);
   graph_.remove(flow);
-  for (const Flow* writer : graph_.writers_to(flow))
-    set_chained(*writer, !graph_.readers_of(*writer).empty());
+  busy_flows_.erase(&flow);
+  for (const Flow* writer : graph_.writers_to(flow)) update_chaining(*writer);
   if (!flow.plan().watched_tables.empty())
     std::erase_if(watchers_, [&](const auto& entry) { return entry.second == &flow; });
   for (Reader& reader : flow.readers()) {

@@ -55,6 +55,7 @@ class Feed {
   std::vector<ColumnId> add_columns(const plan::Source& source);
   void remove_columns(std::span<const ColumnId> columns);
   const Column& column(ColumnId id) const { return columns_[id]; }
+  std::size_t width() const { return columns_.size(); }
   std::vector<format::Field> fields() const;
 
   // Any thread may shape rows; they are then judged in their order.

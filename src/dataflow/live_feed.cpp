@@ -14,7 +14,7 @@ LiveFeed::~LiveFeed() {
 
 void LiveFeed::add(Reader& reader) {
   reader.attach(feed_);
-  readers_.push_back(&reader);
+  readers_.add(reader);
   stateful_readers += reader.flow().stateful() ? 1 : 0;
   if (reader.flow().kind() == Flow::Kind::Table) table = &reader.flow();
   const auto is_new = [this](ColumnId id) { return feed_->column(id).users == 1; };
@@ -25,10 +25,10 @@ void LiveFeed::remove(Reader& reader) {
   const auto is_last = [this](ColumnId id) { return feed_->column(id).users == 1; };
   const bool narrows = std::any_of(reader.feed_columns().begin(), reader.feed_columns().end(), is_last);
   set_due(reader, kNever);
+  readers_.remove(reader);
   reader.detach();
-  readers_.erase(std::find(readers_.begin(), readers_.end(), &reader));
   stateful_readers -= reader.flow().stateful() ? 1 : 0;
-  if (narrows && !readers_.empty()) make_decoder();
+  if (narrows && !readers().empty()) make_decoder();
 }
 
 void LiveFeed::make_decoder() {
@@ -82,17 +82,18 @@ void LiveFeed::deliver(Timestamp now, operators::Turn& turn, format::Decoded& de
   FeedRows rows = feed_->shape(decoded, origin, turn.arena);
   feed_->judge(rows, origin, turn.arena);
   const Timestamp watermark = clock().watermark(held(now));
-  for (Reader* reader : readers_) {
-    if (reader->flow().paused) continue;
-    const Arena::Mark mark = turn.arena.mark();
-    if (rows.verdicts || !decoded.unparsable.empty()) reader->reject_unparsable(rows, origin);
-    const Reader::Selection selection = reader->select(rows, turn.arena);
-    if (selection.batch.rows > 0 || selection.unusable > 0) {
-      reader->deliver(rows, selection, origin, watermark, turn);
-      touched.push_back(reader);
+  if (!decoded.unparsable.empty() ||
+      (rows.verdicts &&
+       std::count(rows.verdicts, rows.verdicts + rows.batch.rows, Verdict::Unparsable) > 0)) {
+    for (Reader* reader : readers()) {
+      if (!reader->flow_is_paused()) reader->reject_unparsable(rows, origin);
     }
-    turn.arena.rewind(mark);
   }
+  readers_.select(rows, feed_->width(), turn.arena, [&](Reader& reader, const Reader::Selection& selection) {
+    if (selection.batch.rows == 0 && selection.unusable == 0) return;
+    reader.deliver(rows, selection, origin, watermark, turn);
+    touched.push_back(&reader);
+  });
   // Thousands of feeds must not each keep the room that their largest burst took.
   constexpr std::size_t kKeptEnvelopes = 16;
   if (waiting.capacity() > kKeptEnvelopes) waiting = std::vector<Envelope>();
@@ -119,7 +120,7 @@ void LiveFeed::add_due_readers(Timestamp now, std::vector<Reader*>& out) {
   // The set breaks ties by address, which differs from run to run.
   std::sort(out.begin() + static_cast<std::ptrdiff_t>(first), out.end(),
             [](const Reader* a, const Reader* b) {
-              return std::tie(a->due, a->flow().name()) < std::tie(b->due, b->flow().name());
+              return std::pair(a->due, a->rank()) < std::pair(b->due, b->rank());
             });
 }
 

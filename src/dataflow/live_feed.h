@@ -3,6 +3,7 @@
 #include <set>
 
 #include "dataflow/flow.h"
+#include "dataflow/reader_set.h"
 
 namespace weir::dataflow {
 
@@ -29,7 +30,7 @@ class LiveFeed {
 
   void add(Reader& reader);
   void remove(Reader& reader);
-  const std::vector<Reader*>& readers() const { return readers_; }
+  const std::vector<Reader*>& readers() const { return readers_.all(); }
 
   const std::string& key() const { return key_; }
   const std::string& filter() const { return filter_; }
@@ -71,7 +72,7 @@ class LiveFeed {
   std::shared_ptr<const format::Settings> settings_;
   std::shared_ptr<Feed> feed_;
   std::unique_ptr<format::MessageDecoder> decoder_;
-  std::vector<Reader*> readers_;
+  ReaderSet readers_;
   std::set<std::pair<Timestamp, Reader*>> due_;
   std::vector<Link*> links_;
   bool remembers_ = false;

@@ -4,6 +4,14 @@
 
 namespace weir::dataflow {
 
+Reader::Reader(Flow& flow, const plan::Source& source)
+    : flow_(flow),
+      source_(source),
+      rank_(operators::stable_hash(flow.name()) +
+            static_cast<std::uint64_t>(&source - flow.plan().sources.data())) {}
+
+bool Reader::flow_is_paused() const { return flow_.paused; }
+
 void Reader::attach(std::shared_ptr<Feed> feed) {
   feed_ = std::move(feed);
   feed_columns_ = feed_->add_columns(source_);

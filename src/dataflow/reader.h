@@ -11,7 +11,7 @@ class LiveFeed;
 // One of a flow's sources: takes the rows that it wants from a feed, and hands them to the plan.
 class Reader {
  public:
-  Reader(Flow& flow, const plan::Source& source) : flow_(flow), source_(source) {}
+  Reader(Flow& flow, const plan::Source& source);
   Reader(Reader&&) = delete;
 
   void attach(std::shared_ptr<Feed> feed);
@@ -36,6 +36,9 @@ class Reader {
   void finish(const operators::Ending& ending, operators::Turn& turn);
 
   Flow& flow() const { return flow_; }
+  bool flow_is_paused() const;
+  // Orders readers the same way in every run, however their flows came to be.
+  std::uint64_t rank() const { return rank_; }
   const plan::Source& source() const { return source_; }
   Feed& feed() const { return *feed_; }
   std::span<const ColumnId> feed_columns() const { return feed_columns_; }
@@ -44,6 +47,7 @@ class Reader {
   std::uint64_t unusable() const { return unusable_; }
 
   Timestamp watermark = kLongAgo;  // The highest that the plan has been given.
+  std::size_t hit = 0;             // Its place among those that a batch is for.
   Timestamp due = kNever;          // As the engine has it on file.
   LiveFeed* live = nullptr;        // For a topic.
 
@@ -58,6 +62,7 @@ class Reader {
   std::vector<ColumnId> feed_columns_;
   std::vector<std::pair<ColumnId, ColumnId>> delivered_;  // The plan's column, and the feed's.
   expr::ExprPtr condition_;
+  std::uint64_t rank_;
   std::uint64_t records_before_ = 0;
   std::uint64_t unusable_ = 0;
 };

@@ -50,7 +50,13 @@ Result<void> plan_alarm(Builder& builder, Relation& relation, const sql::Alarm& 
   spec.moment = builder.plan.names.add("event_time");
   relation.set_time(spec.moment);
   relation.bindings.push_back({.columns = {{{"alarm"}, lazy(expr::column(spec.alarm))}}});
-  builder.append(relation, operators::make_alarm(std::move(spec)));
+  // A table is read on the rules' own thread.
+  if (spec.expected) {
+    spec.keying.limits = builder.options.limits;
+    builder.append(relation, operators::make_alarm(std::move(spec)));
+  } else {
+    builder.append_keyed(relation, std::bind_front(operators::make_alarm, std::move(spec)));
+  }
   return {};
 }
 

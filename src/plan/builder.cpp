@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "operators/replicas/replicated.h"
+
 namespace weir::plan {
 namespace {
 
@@ -32,6 +34,23 @@ void prune(Plan& plan, std::size_t index, ColumnList columns) {
 std::size_t Builder::add_node(std::shared_ptr<operators::Operator> op, std::vector<std::size_t> inputs) {
   plan.nodes.push_back({std::move(op), std::move(inputs), std::nullopt});
   return plan.nodes.size() - 1;
+}
+
+void Builder::append_keyed(Relation& relation, std::function<operators::OperatorPtr()> make) {
+  if (!replicates) return append(relation, make());
+  const auto replicated = std::make_shared<operators::Replicated>(std::move(make));
+  plan.replicated.push_back(replicated.get());
+  append(relation, replicated);
+}
+
+// Replicas share nothing, so each key group has its share of a limit, with room for chance.
+operators::Keying Builder::keying(const Relation& relation, Exprs keys) const {
+  operators::Limits limits = options.limits;
+  if (replicates) {
+    limits.keys = std::min(limits.keys, limits.keys * 5 / 4 / operators::kKeyGroups + 16);
+    limits.buffer_bytes /= 16;
+  }
+  return {std::move(keys), relation.time, limits};
 }
 
 Result<void> Builder::filter(Relation& relation, ExprPtr condition) {

@@ -17,6 +17,9 @@ class Builder {
   void append(Relation& relation, std::shared_ptr<operators::Operator> op) {
     relation.node = add_node(std::move(op), {relation.node});
   }
+  // In a rule with a `latency`, the operator is replicated, so `make` is kept and must hold copies of what it
+  // needs.
+  void append_keyed(Relation& relation, std::function<operators::OperatorPtr()> make);
   Result<void> filter(Relation& relation, ExprPtr condition);
 
   // Its sources will reject late rows.
@@ -25,9 +28,7 @@ class Builder {
   // A finished file's rows count in time order even where no operator waits for time, unless a query has
   // reordered them.
   void order_finished_rows(Relation& relation);
-  operators::Keying keying(const Relation& relation, Exprs keys) const {
-    return {std::move(keys), relation.time, options.limits};
-  }
+  operators::Keying keying(const Relation& relation, Exprs keys) const;
 
   // `add` is told of each new column. Its name is the expression's after `prefix`.
   Materialiser materialiser(std::string prefix, std::function<void(ColumnId, const ExprPtr&)> add);
@@ -40,7 +41,8 @@ class Builder {
   const Catalog& catalog;
   PlanOptions options;
   const std::string* text;  // What spans index at the moment.
-  bool is_rule = false;     // Or a table: it runs for good.
+  bool replicates = false;
+  bool is_rule = false;  // Or a table: it runs for good.
   bool sorted_later = false;
   int depth = 0;
   std::set<const Definition*> open_streams;

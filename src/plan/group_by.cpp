@@ -122,16 +122,17 @@ Result<ExprPtr> GroupBy::lift(const ExprPtr& value, Span span) const {
   return lifted;
 }
 
-operators::OperatorPtr GroupBy::make_operator(operators::Grouping grouping) const {
+std::function<operators::OperatorPtr()> GroupBy::make_operator(operators::Grouping grouping) const {
   switch (kind_) {
-    case Kind::Time: return operators::make_time_windows(std::move(grouping), window_);
-    case Kind::Session: return operators::make_sessions(std::move(grouping), window_.size);
+    case Kind::Time: return std::bind_front(operators::make_time_windows, std::move(grouping), window_);
+    case Kind::Session: return std::bind_front(operators::make_sessions, std::move(grouping), window_.size);
     case Kind::Count:
-      return operators::make_count_windows(std::move(grouping), static_cast<std::uint64_t>(window_.size),
-                                           static_cast<std::uint64_t>(window_.every));
+      return std::bind_front(operators::make_count_windows, std::move(grouping),
+                             static_cast<std::uint64_t>(window_.size),
+                             static_cast<std::uint64_t>(window_.every));
     case Kind::None: break;
   }
-  return operators::make_totals(std::move(grouping), relation_.finite);
+  return std::bind_front(operators::make_totals, std::move(grouping), relation_.finite);
 }
 
 void GroupBy::add_operator() {
@@ -143,8 +144,8 @@ void GroupBy::add_operator() {
   operators::ColumnList outputs = key_columns_;
   outputs.insert(outputs.end(), aggregate_columns_.begin(), aggregate_columns_.end());
   outputs.insert(outputs.end(), {start_, end_, time_});
-  builder_.append(relation_, make_operator({builder_.keying(relation_, keys_), std::move(aggregates_),
-                                            std::move(outputs)}));
+  builder_.append_keyed(relation_, make_operator({builder_.keying(relation_, keys_), std::move(aggregates_),
+                                                  std::move(outputs)}));
   relation_.set_time(time_);
   relation_.spread.reset();
   relation_.rearranged = true;

@@ -29,7 +29,7 @@ class GroupBy {
   enum class Kind { None, Time, Count, Session };
   Result<void> set_count_window(const sql::Expr& call, const sql::Expr& rows, const sql::Expr* every);
   Result<void> set_time_window(const sql::Expr& call, const sql::Expr* every);
-  operators::OperatorPtr make_operator(operators::Grouping grouping) const;
+  std::function<operators::OperatorPtr()> make_operator(operators::Grouping grouping) const;
 
   Builder& builder_;
   Relation& relation_;

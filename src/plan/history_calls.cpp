@@ -112,8 +112,8 @@ ExprPtr HistoryCalls::add(const Exprs& partition, HistoryCall call) {
 void HistoryCalls::add_operators(Relation& relation) {
   for (Step& step : steps_) {
     builder_.put_in_time_order(relation);
-    builder_.append(relation, operators::make_history(builder_.keying(relation, std::move(step.partition)),
-                                                      std::move(step.calls)));
+    builder_.append_keyed(relation, std::bind_front(operators::make_history,
+                                                    builder_.keying(relation, step.partition), step.calls));
   }
   steps_.clear();
   known_.clear();

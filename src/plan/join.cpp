@@ -110,29 +110,30 @@ struct Side {
       raw_times;  // The `time` column as the source spells it, which orders rows as event_time does.
 };
 
-Result<operators::OperatorPtr> make_stream_join(operators::StreamJoin spec, const JoinTerms& terms,
-                                                const sql::From& join) {
+Result<std::function<operators::OperatorPtr()>> make_stream_join(operators::StreamJoin spec,
+                                                                 const JoinTerms& terms,
+                                                                 const sql::From& join) {
   const Span span = join.on ? join.on->span : join.span;
   if (join.asof) {
     if (terms.latest != 0 && terms.latest != -1) {
       return fail_at(span, "ASOF JOIN needs the left row's time to be at or after the right's",
                      "add AND a.event_time >= b.event_time");
     }
-    return operators::make_asof_join(std::move(spec));
+    return std::bind_front(operators::make_asof_join, std::move(spec));
   }
   if (!terms.earliest || !terms.latest) {
     return fail_at(span, "a join of two streams needs both a lower and an upper bound on event_time",
                    "add AND b.event_time BETWEEN a.event_time AND a.event_time + INTERVAL 10 SECOND, or use "
                    "ASOF JOIN or CREATE TABLE");
   }
-  return operators::make_interval_join(std::move(spec), *terms.earliest, *terms.latest);
+  return std::bind_front(operators::make_interval_join, std::move(spec), *terms.earliest, *terms.latest);
 }
 
 Result<Relation> join_streams(Builder& builder, Relation left, Relation right, const sql::From& join) {
   const auto junction = std::make_shared<operators::Junction>();
   operators::StreamJoin spec{.side = builder.plan.names.add("side"),
                              .time = builder.plan.names.add("event_time"),
-                             .limits = builder.options.limits};
+                             .limits = builder.keying(left, {}).limits};
   Side a(builder, left, *junction, spec.time), b(builder, right, *junction, spec.time);
   const ExprPtr on = WEIR_TRY(combine(builder, left, right.bindings, join));
   if (join.asof) {
@@ -156,7 +157,7 @@ Result<Relation> join_streams(Builder& builder, Relation left, Relation right, c
   left.tie = spec.side;
   left.ordered = false;
   builder.put_in_time_order(left);
-  builder.append(left, WEIR_TRY(make_stream_join(std::move(spec), terms, join)));
+  builder.append_keyed(left, WEIR_TRY(make_stream_join(std::move(spec), terms, join)));
   return left;
 }
 

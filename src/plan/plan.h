@@ -7,6 +7,10 @@
 #include "plan/sink.h"
 #include "plan/source.h"
 
+namespace weir::operators {
+class Replicated;
+}
+
 namespace weir::plan {
 
 // A tree of operators, pruned to the columns that it needs and connected, except for the root's output.
@@ -25,6 +29,7 @@ struct Plan {
   std::vector<Sink> sinks;
   const operators::Limit* limit = nullptr;  // If the root is one.
   std::optional<Micros> latency;
+  std::vector<operators::Replicated*> replicated;  // From the sources on.
 
   std::set<std::string> uses;  // The definitions that it was built on, as "stream readings".
   std::vector<std::shared_ptr<const operators::Table>>

@@ -82,6 +82,7 @@ Result<Plan> plan_statement(const Definition& definition, const Catalog& catalog
   Builder builder(definition, catalog, options);
   builder.is_rule = creates && statement.object != sql::ObjectKind::Stream;
   WEIR_TRY(read_rule_options(builder, statement.options));
+  builder.replicates = builder.plan.latency && !options.input_ends;
 
   Relation output = WEIR_TRY(plan_query(builder, *statement.query));
   builder.order_finished_rows(output);

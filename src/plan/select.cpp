@@ -182,7 +182,9 @@ class SelectPlanner {
   Result<void> keep_first_of_each() {
     const operators::HistoryCall number{.function = operators::find_history_function("row_number"),
                                         .output = builder_.plan.names.add("copy")};
-    builder_.append(relation_, operators::make_history(builder_.keying(relation_, selected()), {number}));
+    builder_.append_keyed(relation_,
+                          std::bind_front(operators::make_history, builder_.keying(relation_, selected()),
+                                          std::vector{number}));
     return builder_.filter(
         relation_,
         WEIR_TRY(expr::call("=", {expr::column(number.output), expr::constant(Value::integer(1))})));

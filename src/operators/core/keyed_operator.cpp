@@ -71,9 +71,15 @@ Timestamp KeyedOperator::next_due() const {
   return std::min(table_.earliest_timer() + 1, Operator::next_due());
 }
 
+std::string KeyedOperator::shared_state() const {
+  std::string state;
+  ByteWriter out(state);
+  save_shared(out);
+  return state;
+}
+
 void KeyedOperator::begin_save(Snapshot& into) {
-  ByteWriter shared(into.shared);
-  save_shared(shared);
+  into.shared = shared_state();
   saving_ = &into;
   unsaved_.assign(table_.slot_count(), true);
   next_to_save_ = 0;

@@ -30,12 +30,20 @@ class KeyedOperator : public Operator {
   std::size_t held() const override { return table_.size(); }
   std::string limit_message() const override;
 
+  // What a splitter needs to know of it.
+  virtual const std::string_view* keys_of(const Batch& batch, Turn& turn);
+  ColumnId time_column() const { return keying_.time; }
+  virtual bool has_timers() const { return true; }
+  virtual bool takes_rows_in_time_order() const { return true; }
+  Timestamp earliest_timer() const { return table_.earliest_timer(); }
+  // Timers before this fire at the end of input.
+  virtual Timestamp final_watermark(const Ending& ending) const { return ending.last_time + 1; }
+  std::string shared_state() const;
+
  protected:
   explicit KeyedOperator(Keying keying) : keying_(std::move(keying)) {}
 
   virtual void on_timer(Slot /*slot*/, Timestamp /*time*/, Emitter& /*out*/) {}
-  // Timers before this fire at the end of input.
-  virtual Timestamp final_watermark(const Ending& ending) const { return ending.last_time + 1; }
 
   virtual void reset_key(Slot slot) = 0;
   virtual void save_key(Slot slot, ByteWriter& out) const = 0;
@@ -45,7 +53,7 @@ class KeyedOperator : public Operator {
 
   void need_keying(ColumnList& columns) const;
   std::string describe_keys(const ColumnNames& names) const;
-  const std::string_view* keys_of(const Batch& batch, Turn& turn);
+
   void put_key(Slot slot, Emitter& out) const;
 
   // The key's slot, ready to be changed. A new key at the limit evicts the idlest; if none is idle, its row

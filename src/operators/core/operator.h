@@ -21,6 +21,7 @@ struct Limits {
 struct Turn {
   Arena arena;
   std::vector<std::unique_ptr<Arena>> spare_arenas;
+  Timestamp arrival = 0;    // Of what is being handled. Only for measuring latency.
   std::uint32_t width = 0;  // The number of columns in the plan that is running.
 };
 
@@ -69,6 +70,9 @@ class Operator {
   virtual void resume(Timestamp clock);
   // The lowest watermark at which this operator or a later one has work to do.
   virtual Timestamp next_due() const { return next_ ? next_->next_due() : kNever; }
+
+  // Whether its output depends on when its input comes, relative to other streams or to a table's changes.
+  virtual bool depends_on_timing() const { return false; }
 
   virtual bool stateful() const { return false; }
   // Starts to write the state as it is now. Rows may go on flowing; `into` must live until continue_save is

@@ -85,6 +85,8 @@ class History final : public KeyedOperator {
   }
 
  private:
+  bool has_timers() const override { return false; }
+
   void process(const Batch& batch, Timestamp watermark, Turn& turn) override {
     if (batch.rows > 0) add_columns(batch, turn);
     emit(batch, watermark, turn);

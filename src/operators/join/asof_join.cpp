@@ -9,9 +9,11 @@ class AsofJoin final : public KeyedBy<StoredRow, StreamJoinBase> {
   std::string describe(const ColumnNames& names) const override { return "asof " + describe_join(names); }
 
  private:
+  bool has_timers() const override { return false; }
+
   void process(const Batch& batch, Timestamp watermark, Turn& turn) override {
     Emitter out(*this, outputs_, turn);
-    const std::string_view* keys = batch.rows > 0 ? join_keys(batch, turn) : nullptr;
+    const std::string_view* keys = batch.rows > 0 ? keys_of(batch, turn) : nullptr;
     for (std::size_t row = 0; row < batch.rows; ++row) {
       if (!is_left(batch, row)) {
         states_[use(keys[row])].assign(batch, row, right_columns_);

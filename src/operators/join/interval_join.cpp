@@ -38,7 +38,7 @@ class IntervalJoin final : public KeyedBy<KeyRows, StreamJoinBase> {
   void process(const Batch& batch, Timestamp watermark, Turn& turn) override {
     Emitter out(*this, outputs_, turn);
     if (batch.rows > 0) {
-      for_each_row(batch, join_keys(batch, turn), out, [&](Slot slot, std::size_t row, Timestamp time) {
+      for_each_row(batch, keys_of(batch, turn), out, [&](Slot slot, std::size_t row, Timestamp time) {
         add(slot, is_left(batch, row),
             StoredRow(batch, row, is_left(batch, row) ? left_columns_ : right_columns_), time, out);
         wait(slot);

@@ -20,7 +20,7 @@ std::string StreamJoinBase::describe_join(const ColumnNames& names) const {
   return join_.condition.describe(names) + ": " + names.list(outputs_);
 }
 
-const std::string_view* StreamJoinBase::join_keys(const Batch& batch, Turn& turn) {
+const std::string_view* StreamJoinBase::keys_of(const Batch& batch, Turn& turn) {
   const std::size_t width = join_.condition.left_keys.size();
   const Value** left = evaluate_all(join_.condition.left_keys, batch, context(turn));
   const Value** right = evaluate_all(join_.condition.right_keys, batch, context(turn));

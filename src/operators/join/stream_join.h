@@ -17,7 +17,7 @@ class StreamJoinBase : public KeyedOperator {
     return batch.columns[join_.side][row].as_int() == join_.left_side;
   }
   // Each row's key, by its own side's expressions.
-  const std::string_view* join_keys(const Batch& batch, Turn& turn);
+  const std::string_view* keys_of(const Batch& batch, Turn& turn) override;
   static bool has_null(std::string_view key);
 
   // Sends the pair if the condition holds for it.

@@ -26,6 +26,8 @@ class TableJoin final : public Operator {
     return "table " + condition_.describe(names);
   }
 
+  bool depends_on_timing() const override { return true; }
+
  private:
   using Bucket = std::list<Slot>;
   struct Indexed {

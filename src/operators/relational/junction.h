@@ -12,6 +12,7 @@ class Inlet final : public Compute {
   explicit Inlet(Junction& junction) : junction_(junction) {}
 
   bool provides(ColumnId id) const;
+  bool depends_on_timing() const override { return true; }
   void prune(ColumnList& columns, const ColumnNames& names) override;
   void finish(const Ending& ending, Turn& turn) override;
   Timestamp next_due() const override;

@@ -18,6 +18,7 @@ class CountWindows final : public GroupingOperator<KeyRows> {
       : KeyedBy(std::move(grouping)), size_(size), every_(every), pane_(std::gcd(size, every)) {}
 
  private:
+  bool has_timers() const override { return false; }
   std::string describe_window() const override {
     return size_ == every_ ? fmt::format("tumble {} rows", size_)
                            : fmt::format("hop {} rows every {}", size_, every_);

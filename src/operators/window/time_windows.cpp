@@ -22,6 +22,7 @@ class TimeWindows final : public GroupingOperator<KeyWindows> {
       : KeyedBy(std::move(grouping)), grid_(std::move(window)) {}
 
  private:
+  bool takes_rows_in_time_order() const override { return false; }
   bool tumbles() const { return grid_.window().size == grid_.window().every; }
 
   std::string describe_window() const override {

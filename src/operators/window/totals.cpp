@@ -9,6 +9,7 @@ class RunningTotals final : public RunningGroups {
 
  private:
   std::string describe_window() const override { return "running totals"; }
+  bool has_timers() const override { return false; }
 
   void process(const Batch& batch, Timestamp watermark, Turn& turn) override {
     Emitter out(*this, outputs_, turn);

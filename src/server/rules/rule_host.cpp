@@ -32,11 +32,12 @@ dataflow::Input to_input(const broker::Message& message, Timestamp arrival) {
 
 }  // namespace
 
-RuleHost::RuleHost(broker::LocalBroker& broker, const Setup& setup)
+RuleHost::RuleHost(broker::LocalBroker& broker, const Setup& setup, const std::function<void()>& ready)
     : broker_(broker),
       allow_(std::make_shared<AllowList>(setup.config.allow, setup.options.data_folder)),
+      workers_(static_cast<std::size_t>(setup.options.threads), ready),
       program_(outputs_, program_options()),
-      store_(program_) {
+      store_(program_, outputs_) {
   outputs_.check_target = std::bind_front(&RuleHost::check_target, this);
 }
 
@@ -57,12 +58,13 @@ Result<void> RuleHost::check_target(const dataflow::Flow& flow, const plan::Sink
 
 Result<std::unique_ptr<RuleHost>> RuleHost::open(broker::LocalBroker& broker, const Setup& setup,
                                                  Timestamp now, std::function<void()> ready) {
-  std::unique_ptr<RuleHost> host(new RuleHost(broker, setup));
+  std::unique_ptr<RuleHost> host(new RuleHost(broker, setup, ready));
   host->outbox_ = WEIR_TRY(connectors::Outbox::open(
       broker, {setup.config.limits.sink_queue_size, WEIR_TRY(load_secrets(setup.config))}));
   host->outputs_.muted = true;
   WEIR_TRY(host->store_.recover(broker));
   host->outputs_.muted = false;
+  host->outputs_.send_owed(host->program_);
   host->consumer_ =
       WEIR_TRY(broker.open_consumer({.name = "rules",
                                      .durable = true,
@@ -82,6 +84,7 @@ Result<std::unique_ptr<RuleHost>> RuleHost::open(broker::LocalBroker& broker, co
   host->program_.engine().resume(now);
   if (!host->program_.objects().empty()) host->store_.note_resume(now);
   host->commit(false);
+  host->program_.engine().use_workers(host->workers_);
   return host;
 }
 
@@ -91,13 +94,18 @@ RuleHost::~RuleHost() {
   finish_checkpoint();
   if (store_.has_changed()) store_.begin_checkpoint(commit_);
   finish_checkpoint();
+  commit(true);
   if (const Result<void> synced = broker_.sync(); !synced)
     log::error("the rules' last state was not stored: {}", synced.error().message);
 }
 
 Timestamp RuleHost::turn(Timestamp now) {
   serve_streams();
-  if (broker_.backlog_bytes() > kMaxStoreBacklog) return now + kRetryDelay;
+  program_.engine().collect(false);
+  if (broker_.backlog_bytes() > kMaxStoreBacklog || program_.engine().is_behind()) {
+    commit(false);
+    return now + kRetryDelay;
+  }
   // Time passes only when no message waits, so a backlog is never late.
   const bool took = take_messages();
   if (!took) {
@@ -164,6 +172,7 @@ void RuleHost::advance(Timestamp now) {
 }
 
 void RuleHost::commit(bool must_be_durable, std::function<void()> on_durable) {
+  store_.note_sent();
   if (must_be_durable || outputs_.is_durable() || !commit_.acknowledgements.empty() ||
       store_.unwritten_bytes() > kMaxUnwrittenJournal) {
     store_.write_journal(commit_);
@@ -185,6 +194,7 @@ void RuleHost::commit(bool must_be_durable, std::function<void()> on_durable) {
 }
 
 void RuleHost::finish_checkpoint() {
+  program_.engine().collect(true);
   while (store_.is_checkpointing()) {
     store_.continue_checkpoint(commit_);
     commit(false);

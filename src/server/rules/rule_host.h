@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "dataflow/worker_pool.h"
 #include "server/allow.h"
 #include "server/options.h"
 #include "server/rules/query.h"
@@ -40,7 +41,7 @@ class RuleHost {
     std::vector<std::string> filters;
     HttpStream stream;
   };
-  RuleHost(broker::LocalBroker& broker, const Setup& setup);
+  RuleHost(broker::LocalBroker& broker, const Setup& setup, const std::function<void()>& ready);
   dataflow::ProgramOptions program_options();
   Result<void> check_target(const dataflow::Flow& flow, const plan::Sink& sink,
                             std::string_view target) const;
@@ -67,6 +68,7 @@ class RuleHost {
   std::shared_ptr<const AllowList> allow_;
   std::unique_ptr<connectors::Outbox> outbox_;
   RuleOutputs outputs_;
+  dataflow::WorkerPool workers_;
   dataflow::Program program_;
   RuleStore store_;
   TableFiles table_files_;

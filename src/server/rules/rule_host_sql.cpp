@@ -44,6 +44,9 @@ void RuleHost::settle(Timestamp now) {
     }
     commit(false);
   }
+  // What replicas finish may set timers that are due already.
+  dataflow::Engine& engine = program_.engine();
+  for (engine.collect(true); engine.next_wake() <= engine.now(); engine.collect(true)) advance(engine.now());
   commit(false);
 }
 
@@ -166,6 +169,8 @@ void RuleHost::run_sql(std::string text, std::shared_ptr<net::HttpReply> reply, 
   net::HttpResponse response{200, kJsonLines, {}, {}};
   bool changes = false;
   for (const sql::Statement& statement : script->statements) {
+    program_.engine().collect(true);
+    store_.note_sent();
     const bool selects = statement.kind == Kind::Select;
     const Result<void> done = selects ? start_query(*script, statement, reply, response.body)
                                       : execute(*script, statement, response.body);

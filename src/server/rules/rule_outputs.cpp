@@ -30,6 +30,13 @@ bool RuleOutputs::allows(SinkState& state, const dataflow::Output& output) const
 }
 
 void RuleOutputs::on_output(const dataflow::Output& output) {
+  if (!output.flow.plan().replicated.empty()) {
+    const SinkName name{output.flow.name(), output.sink};
+    if (muted)
+      return owed_[name].push_back(
+          {std::string(output.target), std::string(output.body), std::string(output.header)});
+    ++sent_[name];
+  }
   if (muted) return;
   const plan::Sink& sink = output.flow.plan().sinks[output.sink];
   if (sink.kind == plan::Sink::Kind::Topic) return publish(output.target, output.body, sink.qos, sink.retain);
@@ -45,6 +52,21 @@ void RuleOutputs::on_output(const dataflow::Output& output) {
   } else {
     parcels_.add(output.flow.name(), state.options, output.target,
                  std::string(output.header).append(output.body));
+  }
+}
+
+void RuleOutputs::forget_sent(const SinkName& sink, std::uint64_t rows) {
+  std::deque<Owed>& owed = owed_[sink];
+  owed.erase(owed.begin(),
+             owed.begin() + static_cast<std::ptrdiff_t>(std::min<std::uint64_t>(rows, owed.size())));
+}
+
+void RuleOutputs::send_owed(const dataflow::Program& program) {
+  for (const auto& [sink, rows] : std::exchange(owed_, {})) {
+    const auto rule = program.objects().find(dataflow::object_key(sql::ObjectKind::Rule, sink.first));
+    if (rule == program.objects().end() || sink.second >= rule->second.flow->plan().sinks.size()) continue;
+    for (const Owed& row : rows)
+      on_output({*rule->second.flow, sink.second, row.target, row.body, row.header, {}});
   }
 }
 

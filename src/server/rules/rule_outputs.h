@@ -1,9 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <set>
 
 #include "connectors/outbox.h"
-#include "dataflow/outputs.h"
+#include "dataflow/program.h"
 
 namespace weir::server {
 
@@ -19,6 +20,13 @@ class RuleOutputs final : public dataflow::Outputs {
   // The commit's messages point into this until the next output.
   void move_into(broker::Commit& commit, connectors::Outbox& outbox);
   void forget_flows() { sinks_.clear(); }
+
+  // Replicas give their output after its input has been journaled, so the journal also counts the rows that
+  // each of their rules' sinks has sent. Those that running it again gives beyond that count are still owed.
+  using SinkName = std::pair<std::string, std::size_t>;
+  std::map<SinkName, std::uint64_t> take_sent() { return std::exchange(sent_, {}); }
+  void forget_sent(const SinkName& sink, std::uint64_t rows);
+  void send_owed(const dataflow::Program& program);
 
   bool muted = false;  // While the journal is run again.
   // Asked before a file or URL is written; the answer is kept for a while.
@@ -38,6 +46,12 @@ class RuleOutputs final : public dataflow::Outputs {
   connectors::OutboxBatch parcels_;
   std::map<const plan::Sink*, SinkState> sinks_;
   bool durable_ = false;
+
+  struct Owed {
+    std::string target, body, header;
+  };
+  std::map<SinkName, std::uint64_t> sent_;
+  std::map<SinkName, std::deque<Owed>> owed_;
 };
 
 }  // namespace weir::server

@@ -23,7 +23,8 @@ enum class Note : std::uint8_t {
   Resume,
   Edit,
   Pause,
-  MaxWait
+  MaxWait,
+  Sent
 };
 
 Result<void> check_version(ByteReader& in) {
@@ -74,6 +75,16 @@ void RuleStore::note_max_wait(Micros max_wait) {
   out.fixed(max_wait);
 }
 
+void RuleStore::note_sent() {
+  ByteWriter out(journal_);
+  for (const auto& [sink, rows] : outputs_.take_sent()) {
+    out.fixed(Note::Sent);
+    out.text(sink.first);
+    out.varint(sink.second);
+    out.varint(rows);
+  }
+}
+
 void RuleStore::note_edit(const dataflow::Edit& edit) {
   ByteWriter out(journal_);
   out.fixed(Note::Edit);
@@ -103,6 +114,8 @@ bool RuleStore::wants_checkpoint() const {
 }
 
 void RuleStore::begin_checkpoint(broker::Commit& commit) {
+  program_.engine().collect(true);
+  note_sent();
   write_journal(commit);
   // A crash may have left parts of one that was never finished.
   commit.changes.push_back(Change::erase_range(kParts, ordered_key(generation_ + 1), {}));
@@ -174,6 +187,11 @@ Result<void> RuleStore::replay(std::string_view entries) {
       case Note::Resume: engine.resume(in.fixed<Timestamp>()); break;
       case Note::MaxWait: engine.set_max_wait(in.fixed<Micros>()); break;
       case Note::Edit: WEIR_TRY(dataflow::apply_stored_edit(program_, in)); break;
+      case Note::Sent: {
+        const RuleOutputs::SinkName sink{std::string(in.text()), in.varint()};
+        outputs_.forget_sent(sink, in.varint());
+        break;
+      }
       case Note::Pause: {
         const auto object = program_.objects().find(std::string(in.text()));
         const bool paused = in.fixed<bool>();

@@ -2,6 +2,7 @@
 
 #include "broker/local.h"
 #include "dataflow/checkpoint.h"
+#include "server/rules/rule_outputs.h"
 
 namespace weir::server {
 
@@ -10,7 +11,7 @@ namespace weir::server {
 // recovery runs the journal again and sends nothing.
 class RuleStore {
  public:
-  explicit RuleStore(dataflow::Program& program) : program_(program) {}
+  RuleStore(dataflow::Program& program, RuleOutputs& outputs) : program_(program), outputs_(outputs) {}
 
   Result<void> recover(broker::LocalBroker& broker);
 
@@ -21,6 +22,7 @@ class RuleStore {
   void note_edit(const dataflow::Edit& edit);
   void note_pause(const std::string& key, bool paused);
   void note_max_wait(Micros max_wait);
+  void note_sent();
 
   // Notes that no durable thing depends on may wait in memory for a while.
   std::size_t unwritten_bytes() const { return journal_.size(); }
@@ -39,6 +41,7 @@ class RuleStore {
   Result<void> replay(std::string_view entries);
 
   dataflow::Program& program_;
+  RuleOutputs& outputs_;
   std::string journal_;
   std::uint64_t next_entry_ = 1;
   std::size_t journal_bytes_ = 0;
