@@ -66,7 +66,7 @@ class Bench:
 
     def latency(self) -> None:
         def measure(broker: Running) -> Figures:
-            figures = self.load(broker, "--rate 5000 --count 10000")
+            figures = self.load(broker, "--rate 5000 --count 2500")
             return {"median us": figures["p50_us"], "p99 us": figures["p99_us"]}
         self.compare("5,000 a second", self.weir | self.flashmq, measure)
 
