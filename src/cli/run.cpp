@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <thread>
 
 #include "base/size.h"
@@ -67,8 +68,20 @@ class Run {
           std::exchange(reads_standard_input_, true)) {
         return fail_at(source.span, "standard input can be read only once");
       }
+      if (source.kind == Source::Kind::File) WEIR_TRY(check_not_overwritten(source.target));
     }
     return flow.kind() == Flow::Kind::Table ? Result<void>{} : dataflow::check_files(flow);
+  }
+
+  Result<void> check_not_overwritten(const std::string& input) const {
+    for (const Flow* flow : flows_) {
+      for (const plan::Sink& sink : flow->plan().sinks) {
+        std::error_code missing;
+        if (sink.kind == plan::Sink::Kind::File && std::filesystem::equivalent(sink.target, input, missing))
+          return fail_at(sink.span, "this would overwrite a file that is being read", "write to another");
+      }
+    }
+    return {};
   }
 
   Result<void> read_everything() {
@@ -105,6 +118,11 @@ class Run {
     WEIR_TRY(read_finite_sources(
         flow, {static_cast<std::size_t>(options_.threads), started_, until_, after_chunk, nullptr}, turn));
     engine.advance(engine.now());
+    // Rows that waited for the end of a file can meet a limit only then.
+    const std::vector<Source>& sources = flow.plan().sources;
+    if (const std::string loss = flow.loss();
+        !loss.empty() && std::all_of(sources.begin(), sources.end(), std::mem_fn(&Source::finished)))
+      return fail("{}", loss);
     return {};
   }
 

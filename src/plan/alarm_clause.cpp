@@ -42,6 +42,7 @@ Result<void> plan_alarm(Builder& builder, Relation& relation, const sql::Alarm& 
   }
   if (alarm.hold) spec.hold = WEIR_TRY(duration_of(builder, *alarm.hold, alarm.when ? 0 : 1));
   if (alarm.clear_hold) spec.clear_hold = WEIR_TRY(duration_of(builder, *alarm.clear_hold, 0));
+  if (spec.hold > 0 || spec.clear_hold > 0) WEIR_TRY(builder.check_has_time(relation, alarm.span));
   if (!alarm.expect.text.empty()) WEIR_TRY(expect_keys(builder, relation, alarm.expect, spec));
 
   scope.row_history.add_operators(relation);

@@ -1,5 +1,7 @@
 #include "plan/builder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "operators/replicas/replicated.h"
@@ -96,6 +98,26 @@ Materialiser Builder::materialiser(std::string prefix, std::function<void(Column
 
 Materialiser Builder::materialiser(std::string prefix, operators::Compute& into) {
   return materialiser(std::move(prefix), [&into](ColumnId id, const ExprPtr& value) { into.add(id, value); });
+}
+
+Result<void> Builder::check_size(Span span) const {
+  constexpr std::size_t kMaxOperators = 1000, kMaxColumns = 16'384;
+  if (plan.nodes.size() > kMaxOperators)
+    return fail_at(span, fmt::format("a query may have {} operators", kMaxOperators));
+  if (plan.names.size() > kMaxColumns)
+    return fail_at(span, fmt::format("a query may read and compute {} columns", kMaxColumns));
+  return {};
+}
+
+Result<void> Builder::check_has_time(const Relation& relation, Span span) const {
+  const auto is_untimed_file = [this](std::size_t index) {
+    const Source& source = plan.sources[index];
+    return source.kind == Source::Kind::File && source.finished && !source.time;
+  };
+  if (!std::all_of(relation.sources.begin(), relation.sources.end(), is_untimed_file)) return {};
+  return fail_at(span, "this goes by event_time, and the file's rows have none",
+                 fmt::format("name the column that holds it: file('{}', time => ...)",
+                             plan.sources[relation.sources.front()].target));
 }
 
 Plan Builder::finish() {

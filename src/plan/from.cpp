@@ -9,7 +9,6 @@ namespace {
 
 // Each use of a stream is planned afresh, so streams of streams could otherwise multiply without end.
 constexpr int kMaxDepth = 64;
-constexpr std::size_t kMaxOperators = 1000;
 
 std::optional<std::size_t> find_with(const Builder& builder, const sql::Name& name) {
   for (std::size_t i = builder.with.size(); i-- > 0;) {
@@ -100,8 +99,7 @@ Result<Relation> plan_item(Builder& builder, const sql::From& from) {
 
 Result<Relation> plan_from(Builder& builder, const sql::From& from) {
   Relation relation = WEIR_TRY(plan_item(builder, from));
-  if (builder.plan.nodes.size() > kMaxOperators)
-    return fail_at(from.span, fmt::format("a query may have {} operators", kMaxOperators));
+  WEIR_TRY(builder.check_size(from.span));
   if (relation.bindings.size() == 1)
     relation.bindings.front().alias = from.alias.text.empty() ? from.name.text : from.alias.text;
   return relation;

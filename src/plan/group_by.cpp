@@ -24,6 +24,7 @@ Result<void> GroupBy::set_window(const sql::Expr& call) {
   if (name == "session") {
     WEIR_TRY(check_options("session()", call.named_args, {}));
     if (call.args.size() != 1) return fail_at(call.span, "session() takes the gap, as in session('20s')");
+    WEIR_TRY(builder_.check_has_time(relation_, call.span));
     kind_ = Kind::Session;
     window_.size = WEIR_TRY(duration_of(builder_, *call.args[0], 1));
     return {};
@@ -64,7 +65,7 @@ Result<void> GroupBy::set_time_window(const sql::Expr& call, const sql::Expr* ev
     window_.zone = WEIR_TRY(zone_of(builder_, *zone));
     window_.zone_name = WEIR_TRY(text_of(builder_, *zone));
   }
-  return {};
+  return builder_.check_has_time(relation_, call.span);
 }
 
 bool GroupBy::is_key(const ExprPtr& value) const {

@@ -19,12 +19,12 @@ Exprs inputs_of(const Exprs& partition, const HistoryCall& call) {
   return inputs;
 }
 
-}  // namespace
-
-bool same(const Exprs& a, const Exprs& b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](const ExprPtr& x, const ExprPtr& y) { return expr::equal(*x, *y); });
+bool feeds(const std::vector<HistoryCall>& calls, const operators::ColumnList& read) {
+  return std::any_of(calls.begin(), calls.end(),
+                     [&](const HistoryCall& call) { return operators::contains(read, call.output); });
 }
+
+}  // namespace
 
 std::string identify(std::string description, const Exprs& inputs) {
   for (const ExprPtr& input : inputs) {
@@ -72,9 +72,26 @@ Result<operators::Frame> HistoryCalls::bind_frame(const sql::Over& over) {
   return operators::Frame{false, WEIR_TRY(count_of(builder_, *over.preceding, 0, kMaxRowsBack))};
 }
 
+// Empty for time order. Input that ends can be sorted into any other.
+Result<HistoryCalls::Order> HistoryCalls::bind_order(const sql::Expr& call, const Relation& relation,
+                                                     expr::Scope& scope, const Lift& lift) {
+  const sql::Over& over = *call.over;
+  const Result<void> by_time = check_time_order(over.order_by, builder_, relation, scope);
+  if (by_time) return Order{};
+  const bool measures_time = (over.range && over.preceding) || call.name.text == "time_weighted_avg" ||
+                             find_option(call.named_args, "heartbeat");
+  if (!relation.finite || measures_time) return Failure(by_time.error());
+  Order order;
+  for (const sql::OrderItem& item : over.order_by) {
+    order.push_back({WEIR_TRY(lift(WEIR_TRY(expr::bind(*item.expr, scope)), item.expr->span)),
+                     item.descending, item.nulls_first});
+  }
+  return order;
+}
+
 Result<ExprPtr> HistoryCalls::bind(const sql::Expr& syntax, const Relation& relation, expr::Scope& scope,
                                    const Lift& lift) {
-  WEIR_TRY(check_time_order(syntax.over->order_by, builder_, relation, scope));
+  const Order order = WEIR_TRY(bind_order(syntax, relation, scope, lift));
   Exprs partition = WEIR_TRY(bind_all(syntax.over->partition_by, scope));
   HistoryCall call{.function = operators::find_history_function(syntax.name.text)};
   if (call.function) {
@@ -87,35 +104,62 @@ Result<ExprPtr> HistoryCalls::bind(const sql::Expr& syntax, const Relation& rela
     for (ExprPtr& each : *list) each = each ? WEIR_TRY(lift(each, syntax.span)) : nullptr;
   }
   if (call.aggregate.filter) call.aggregate.filter = WEIR_TRY(lift(call.aggregate.filter, syntax.span));
-  return add(partition, std::move(call));
+  operators::ColumnList read;
+  operators::need(read, inputs_of(partition, call));
+  for (const Step& step : sorted_steps_) {
+    if (order.empty() && feeds(step.calls, read))
+      return fail_at(syntax.span, "this takes rows in time order, and its argument in another",
+                     "select the argument in a subquery");
+  }
+  return add(partition, std::move(call), order);
 }
 
-ExprPtr HistoryCalls::add(const Exprs& partition, HistoryCall call) {
+ExprPtr HistoryCalls::add(const Exprs& partition, HistoryCall call, const Order& order) {
   operators::ColumnNames& names = builder_.plan.names;
-  const Exprs inputs = inputs_of(partition, call);
-  const std::string name = fmt::format("{} over ({})", call.describe(names), names.sql(partition));
+  Exprs inputs = inputs_of(partition, call), keys = partition;
+  std::string over = names.sql(partition);
+  for (const operators::SortKey& key : order) {
+    over += fmt::format(" by {}{}{}", names.sql(key.expr), key.descending ? " desc" : "",
+                        key.nulls_first ? " nulls first" : "");
+    inputs.push_back(key.expr);
+    keys.push_back(key.expr);
+  }
+  const std::string name = fmt::format("{} over ({})", call.describe(names), over);
   const auto [known, is_new] = known_.try_emplace(identify(name, inputs), 0);
   if (!is_new) return expr::column(known->second);
   known->second = call.output = names.add(name);
 
   operators::ColumnList read;
   operators::need(read, inputs);
-  const auto is_read = [&](const HistoryCall& earlier) { return operators::contains(read, earlier.output); };
-  if (steps_.empty() || !same(steps_.back().partition, partition) ||
-      std::any_of(steps_.back().calls.begin(), steps_.back().calls.end(), is_read)) {
-    steps_.push_back({partition, {}});
-  }
-  steps_.back().calls.push_back(std::move(call));
+  std::vector<Step>& steps = order.empty() ? timed_steps_ : sorted_steps_;
+  const std::string identity = identify(over, keys);
+  if (steps.empty() || steps.back().identity != identity || feeds(steps.back().calls, read))
+    steps.push_back({partition, {}, order, identity});
+  steps.back().calls.push_back(std::move(call));
   return expr::column(known->second);
 }
 
+// first() and last() go by time and then by order, so here every row has the same time.
+void HistoryCalls::add_sorted_step(Relation& relation, Step step) {
+  builder_.append(relation,
+                  operators::make_sort(std::move(step.order), std::nullopt, builder_.options.limits));
+  operators::Keying keying = builder_.keying(relation, std::move(step.partition));
+  keying.time = builder_.plan.names.add("no time");
+  const auto compute = std::make_shared<operators::Compute>();
+  compute->add(keying.time, expr::constant(Value::time(0)));
+  builder_.append(relation, compute);
+  builder_.append(relation, operators::make_history(std::move(keying), std::move(step.calls)));
+  relation.ordered = false;
+  relation.rearranged = true;
+}
+
 void HistoryCalls::add_operators(Relation& relation) {
-  for (Step& step : steps_) {
+  for (Step& step : std::exchange(timed_steps_, {})) {
     builder_.put_in_time_order(relation);
     builder_.append_keyed(relation, std::bind_front(operators::make_history,
                                                     builder_.keying(relation, step.partition), step.calls));
   }
-  steps_.clear();
+  for (Step& step : std::exchange(sorted_steps_, {})) add_sorted_step(relation, std::move(step));
   known_.clear();
 }
 

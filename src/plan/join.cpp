@@ -14,15 +14,33 @@ std::string prefix_of(const Relation& side) {
                                                                            : "";
 }
 
+Result<ExprPtr> resolve_using(const std::vector<Binding>& side, const decltype(Relation::merged)& merged,
+                              const sql::Name& name) {
+  return Relation{.bindings = side, .merged = merged, .event_time = side.front().event_time}.resolve(
+      path_of(name), name.span);
+}
+
+// A file with no alias goes by its name up to the first dot, as in DuckDB. Only in a join, since elsewhere
+// that name is more likely to be a field's.
+void name_after_file(Relation& side, const sql::From& item) {
+  if (item.kind != sql::From::Kind::Function || item.call->name.text != "file" || !item.alias.text.empty())
+    return;
+  const Value path = item.call->args.front()->literal.get();
+  if (!path.is(Type::Text)) return;
+  const std::string_view name = path.as_text().substr(path.as_text().rfind('/') + 1);
+  side.bindings.front().alias = name.substr(0, name.find('.'));
+}
+
 // Adds the right side's names to the left's, and binds ON or USING.
 Result<ExprPtr> combine(Builder& builder, Relation& left, const std::vector<Binding>& right,
                         const sql::From& join) {
   Exprs parts;
   for (const sql::Name& name : join.using_columns) {
-    const ExprPtr a = WEIR_TRY(left.resolve(path_of(name), name.span));
-    const ExprPtr b = WEIR_TRY(Relation{.bindings = right}.resolve(path_of(name), name.span));
-    parts.push_back(WEIR_TRY(expr::call("=", {a, b}, name.span)));
-    left.merged.push_back(name.text);
+    const ExprPtr a = WEIR_TRY(resolve_using(left.bindings, left.merged, name));
+    const ExprPtr b = WEIR_TRY(resolve_using(right, {}, name));
+    const bool is_asof_time = join.asof && &name == &join.using_columns.back();
+    parts.push_back(WEIR_TRY(expr::call(is_asof_time ? ">=" : "=", {a, b}, name.span)));
+    left.merged.emplace_back(name.text, left.bindings.size());
   }
   for (const Binding& binding : right) {
     if (!binding.alias.empty() && left.find_binding(binding.alias)) {
@@ -199,11 +217,13 @@ Result<Relation> plan_join(Builder& builder, const sql::From& join) {
       return fail_at(join.on->span, "unnest() is joined ON true; filter with WHERE");
     return plan_unnest(builder, std::move(left), item, join.outer);
   }
+  name_after_file(left, *join.left);
   if (const TableInfo* table =
           item.kind == sql::From::Kind::Named ? find_table(builder, item.name) : nullptr) {
     return join_named_table(builder, std::move(left), join, *table);
   }
   Relation right = WEIR_TRY(plan_from(builder, item));
+  name_after_file(right, item);
   const bool by_time = has_event_times(builder, right) && (join.asof || looks_bounded(join));
   if (is_whole_files(builder, right) && !by_time)
     return join_files(builder, std::move(left), std::move(right), join);

@@ -19,6 +19,7 @@ class OneRowScope final : public RowScope {
       : RowScope(builder, relation), spec_(spec), history_(history) {}
 
   Result<ExprPtr> resolve(const Path& path, Span span) override {
+    WEIR_TRY(builder_.check_size(span));
     const std::optional<std::uint32_t> named = spec_.automaton.find_variable(path[0].name);
     // A bare variable is its rows, as in count(A.*).
     if (named && path.size() == 1 && counts_rows) {
@@ -74,6 +75,7 @@ class MatchScope final : public RowScope {
     const std::string& name = call.name.text;
     if (name == "classifier") return expr::column(spec_.classifier);
     if (name == "match_number" && !defined_) return expr::column(spec_.match_number);
+    if (name == "match_rowtime") return relation_.event_time();
     if (name == "next")
       return fail_at(call.span, "NEXT would wait for rows to come",
                      "add a variable for the next row, and use PREV there");

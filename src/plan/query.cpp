@@ -71,7 +71,7 @@ Binding unite_columns(const std::shared_ptr<const Branches>& branches) {
 Result<Relation> plan_union(Builder& builder, const sql::Query& query) {
   const auto junction = std::make_shared<operators::Junction>();
   const auto branches = std::make_shared<Branches>(Branches{&builder});
-  Relation result{.rearranged = true, .finite = true};
+  Relation result{.finite = true};
   std::vector<std::size_t> inputs;
   for (const sql::Select& select : query.branches) {
     Relation& branch = branches->relations.emplace_back(WEIR_TRY(plan_select(builder, select, nullptr)));
@@ -80,6 +80,7 @@ Result<Relation> plan_union(Builder& builder, const sql::Query& query) {
     branches->inlets.push_back(inlet.get());
     inputs.push_back(builder.add_node(std::move(inlet), {branch.node}));
     result.finite &= branch.finite;
+    result.rearranged |= branch.rearranged;
     result.sources.insert(result.sources.end(), branch.sources.begin(), branch.sources.end());
   }
   result.node = builder.add_node(junction, inputs);
@@ -145,6 +146,7 @@ Result<Relation> plan_query(Builder& builder, const sql::Query& query) {
     builder.order_finished_rows(relation);
     builder.append(relation, std::make_shared<operators::Limit>(query.offset, query.limit));
   }
+  WEIR_TRY(builder.check_size(query.span));
   builder.sorted_later = sorted_outside;
   builder.with.resize(outer_with);
   return relation;

@@ -111,9 +111,10 @@ Result<ExprPtr> Relation::find_listed(const Path& path, Span span) const {
     return resolve_in(*binding, {path.begin() + 1, path.end()}, span);
   }
   if (event_time && names_match(path[0], "event_time")) return follow(event_time(), path, 1);
-  if (std::any_of(merged.begin(), merged.end(),
-                  [&](const std::string& name) { return names_match(path[0], name); })) {
-    return resolve_in(bindings.front(), path, span);
+  for (const auto& [name, left] : merged) {
+    if (!names_match(path[0], name)) continue;
+    return Relation{.bindings = {bindings.begin(), bindings.begin() + static_cast<std::ptrdiff_t>(left)}}
+        .resolve(path, span);
   }
   const Binding* owner = nullptr;
   for (const Binding& binding : bindings) {

@@ -47,7 +47,8 @@ Binding materialise(const Binding& binding, const Materialiser& into);
 struct Relation {
   std::size_t node = 0;
   std::vector<Binding> bindings;
-  std::vector<std::string> merged;  // By USING: the first binding's stands for all.
+  // Names in a USING, each with how many bindings lay to its left. Their column stands for both sides'.
+  std::vector<std::pair<std::string, std::size_t>> merged;
   LazyExpr event_time;
   LazyExpr arrival;
 
@@ -56,7 +57,7 @@ struct Relation {
   std::optional<ColumnId> spread;
   std::vector<std::size_t> sources;
   bool ordered = false;     // By time.
-  bool rearranged = false;  // By ORDER BY, UNION ALL or grouping.
+  bool rearranged = false;  // By ORDER BY or grouping.
   bool finite = false;
 
   // Null if no binding lists the name.

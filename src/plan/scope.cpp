@@ -13,6 +13,15 @@ namespace {
 using Parameter = operators::AggregateFunction::Parameter;
 constexpr std::uint64_t kMaxOffset = 10'000;
 
+// Functions that other SQLs have, and what to write instead.
+constexpr std::pair<std::string_view, std::string_view> kAdvice[] = {
+    {"lead", "it would wait for rows to come; use lag() from the later row"},
+    {"rank", "use row_number()"},
+    {"dense_rank", "use row_number()"},
+    {"approx_count_distinct", "use count(DISTINCT x)"},
+    {"approx_quantile", "use quantile()"},
+    {"unnest", "it belongs in FROM: SELECT x FROM s, unnest(array) AS x"}};
+
 Result<double> aggregate_parameter(Builder& builder, const sql::Expr& syntax, Parameter kind) {
   if (kind == Parameter::Offset)
     return static_cast<double>(WEIR_TRY(count_of(builder, syntax, 0, kMaxOffset)));
@@ -40,6 +49,10 @@ Result<ExprPtr> CatalogScope::intercept(const sql::Expr& call) {
   if (history)
     return fail_at(call.span, fmt::format("{}() needs OVER", name),
                    "add OVER (PARTITION BY key), or OVER () for the whole stream");
+  for (const auto& [missing, advice] : kAdvice) {
+    if (name == missing && !builder_.catalog.functions.contains(name))
+      return fail_at(call.span, fmt::format("{}() cannot be used here", name), std::string(advice));
+  }
   return nullptr;
 }
 
@@ -56,6 +69,11 @@ std::vector<std::string> CatalogScope::other_function_names() const {
   for (const auto& function : operators::history_functions()) names.emplace_back(function.name);
   for (const auto& [name, definition] : builder_.catalog.functions) names.push_back(name);
   return names;
+}
+
+Result<ExprPtr> RowScope::resolve(const Path& path, Span span) {
+  WEIR_TRY(builder_.check_size(span));
+  return relation_.resolve(path, span);
 }
 
 // Logic has no clock: "now" is when the row arrived, so that a replay gives the same answer.
@@ -105,7 +123,9 @@ bool any_part(const sql::Expr& syntax, const std::function<bool(const sql::Expr&
   const auto in = [&](const sql::ExprPtr& part) { return any_part(*part, test); };
   return test(syntax) || std::any_of(syntax.args.begin(), syntax.args.end(), in) ||
          std::any_of(syntax.named_args.begin(), syntax.named_args.end(),
-                     [&](const sql::NamedArg& arg) { return in(arg.value); });
+                     [&](const sql::NamedArg& arg) { return in(arg.value); }) ||
+         (syntax.filter && in(syntax.filter)) ||
+         (syntax.over && std::any_of(syntax.over->partition_by.begin(), syntax.over->partition_by.end(), in));
 }
 
 Result<void> check_time_order(const std::vector<sql::OrderItem>& order, const Builder& builder,

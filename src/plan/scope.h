@@ -24,7 +24,7 @@ class RowScope : public CatalogScope {
  public:
   RowScope(Builder& builder, const Relation& relation) : CatalogScope(builder), relation_(relation) {}
 
-  Result<ExprPtr> resolve(const Path& path, Span span) override { return relation_.resolve(path, span); }
+  Result<ExprPtr> resolve(const Path& path, Span span) override;
   Result<ExprPtr> intercept(const sql::Expr& call) override;
 
  protected:
@@ -39,7 +39,7 @@ bool is_window_call(const sql::Expr& syntax);
 bool is_aggregate_call(const sql::Expr& syntax);
 // Whether the expression or any part of it passes the test.
 bool any_part(const sql::Expr& syntax, const std::function<bool(const sql::Expr&)>& test);
-// Every ORDER BY inside a stream is by event time, since that is the order in which rows can be handled.
+// Refuses an ORDER BY that is not by rising event time, the only order in which a stream can be handled.
 Result<void> check_time_order(const std::vector<sql::OrderItem>& order, const Builder& builder,
                               const Relation& relation, expr::Scope& scope);
 // The name that a selected expression gets.

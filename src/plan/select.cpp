@@ -17,6 +17,7 @@ class SelectPlanner {
   Result<Relation> plan(const sql::Query* query) {
     if (select_.where)
       WEIR_TRY(builder_.filter(relation_, WEIR_TRY(scope_.bind(*select_.where, Clause::Where))));
+    if (select_.alarm && !is_grouped()) WEIR_TRY(scope_.bind_history_before_alarm());
     if (select_.alarm) WEIR_TRY(plan_alarm(builder_, relation_, *select_.alarm, scope_));
     if (is_grouped()) WEIR_TRY(bind_group());
     WEIR_TRY(bind_items());
@@ -169,6 +170,8 @@ class SelectPlanner {
   Result<Exprs> bind_order(const std::vector<sql::OrderItem>& order) {
     Exprs keys;
     for (const sql::OrderItem& item : order) {
+      if (output_.open && item.expr->literal.get().is(Type::Int))
+        return fail_at(item.expr->span, "the columns of a * have no numbers", "name the column");
       const std::optional<std::size_t> index = WEIR_TRY(ordinal(*item.expr, selected().size()));
       const NamedColumn* named =
           item.expr->kind == sql::Expr::Kind::Column ? output_.find(path_of(item.expr->name)[0]) : nullptr;
@@ -202,8 +205,10 @@ class SelectPlanner {
 
 Result<Relation> plan_select(Builder& builder, const sql::Select& select, const sql::Query* sorted_by) {
   constexpr std::size_t kMaxColumns = 4096;
-  if (select.items.size() > kMaxColumns)
-    return fail_at(select.span, fmt::format("a SELECT may have {} columns", kMaxColumns));
+  if (std::max({select.items.size(), select.group_by.size(), sorted_by ? sorted_by->order_by.size() : 0}) >
+      kMaxColumns)
+    return fail_at(select.span,
+                   fmt::format("SELECT, GROUP BY and ORDER BY may each list {} columns", kMaxColumns));
   Relation input = select.from ? WEIR_TRY(plan_from(builder, *select.from)) : plan_one_row(builder);
   return SelectPlanner(builder, select, std::move(input)).plan(sorted_by);
 }

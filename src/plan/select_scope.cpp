@@ -28,6 +28,21 @@ Result<ExprPtr> SelectScope::bind_item(std::size_t index) {
   return items_[index];
 }
 
+Result<void> SelectScope::bind_history_before_alarm() {
+  for (std::size_t i = 0; i < select_.items.size(); ++i) {
+    if (!select_.items[i].expr) continue;
+    std::vector<const sql::Expr*> calls;
+    any_part(*select_.items[i].expr, [&](const sql::Expr& part) {
+      if (part.over && !mentions(part, {"alarm"})) calls.push_back(&part);
+      return false;
+    });
+    visible_items_ = i;
+    for (const sql::Expr* call : calls) before_alarm_[call] = WEIR_TRY(bind(*call, Clause::Rows));
+  }
+  visible_items_ = SIZE_MAX;
+  return {};
+}
+
 std::optional<std::size_t> SelectScope::find_alias(const PathStep& name) const {
   for (std::size_t i = 0; i < std::min(visible_items_, select_.items.size()); ++i) {
     if (select_.items[i].expr && names_match(name, select_.items[i].alias.text)) return i;
@@ -40,7 +55,7 @@ Result<ExprPtr> SelectScope::alias_value(std::size_t index) {
   if (clause_ == Clause::Output) return items_[index];
   const sql::Expr& syntax = *select_.items[index].expr;
   const auto comes_later = [&](const sql::Expr& part) {
-    return is_aggregate_call(part) || part.over ||
+    return is_aggregate_call(part) || (part.over && !before_alarm_.contains(&part)) ||
            (part.kind == sql::Expr::Kind::Column && part.name.text.starts_with("window_"));
   };
   if (any_part(syntax, comes_later) || alias_depth_ >= kMaxAliasDepth) return nullptr;
@@ -68,6 +83,7 @@ Result<ExprPtr> SelectScope::resolve_in_group(const Path& path, Span span) {
 // A column comes before an alias, as in DuckDB. With no schema, only each row can tell whether it has that
 // column.
 Result<ExprPtr> SelectScope::resolve(const Path& path, Span span) {
+  WEIR_TRY(builder_.check_size(span));
   if (is_grouped()) return resolve_in_group(path, span);
   if (const ExprPtr listed = WEIR_TRY(relation_.find_listed(path, span))) return listed;
   const std::optional<std::size_t> alias = find_alias(path[0]);
@@ -82,6 +98,8 @@ Result<ExprPtr> SelectScope::resolve(const Path& path, Span span) {
 }
 
 Result<ExprPtr> SelectScope::intercept(const sql::Expr& call) {
+  if (const auto bound = before_alarm_.find(&call); bound != before_alarm_.end() && bound->second)
+    return bound->second;
   const bool known =
       operators::find_aggregate(call.name.text) || operators::find_history_function(call.name.text);
   if (call.over && known && is_grouped()) {

@@ -23,6 +23,8 @@ class SelectScope final : public RowScope {
   Result<ExprPtr> bind(const sql::Expr& syntax, Clause clause);
   // In order; later items may use the aliases of earlier ones.
   Result<ExprPtr> bind_item(std::size_t index);
+  // History functions in the select list must see every row, and not only those that an ALARM lets through.
+  Result<void> bind_history_before_alarm();
   // The item that has this bare name as its alias.
   std::optional<std::size_t> find_alias(const PathStep& name) const;
 
@@ -43,6 +45,7 @@ class SelectScope final : public RowScope {
   std::size_t visible_items_ =
       SIZE_MAX;  // Only those before an item are visible in it, so aliases cannot loop.
   std::map<std::size_t, ExprPtr> row_aliases_;
+  std::map<const sql::Expr*, ExprPtr> before_alarm_;
   int alias_depth_ = 0;
 };
 

@@ -8,6 +8,7 @@ constexpr bool kKeepsValues = true, kNeedsOrder = true;
 
 constexpr AggregateFunction kFunctions[] = {
     {"count", 1, make_or_distinct<Count>},
+    {"count_if", 1, make_plain<CountIf>},
     {"sum", 1, make_or_distinct<Sum>},
     {"avg", 1, make_or_distinct<Average>},
     {"min", 1, make_or_distinct<Extreme<false>>},
@@ -31,6 +32,8 @@ constexpr AggregateFunction kFunctions[] = {
     {"quantile", 1, make_or_distinct<Quantile<false>>, Fraction, kKeepsValues},
     {"quantile_cont", 1, make_plain<Quantile<true>>, Fraction, kKeepsValues},
     {"array_agg", 1, make_or_distinct<Array>, None, kKeepsValues, kNeedsOrder},
+    {"string_agg", 2, make_plain<Joined>, None, kKeepsValues, kNeedsOrder},
+    {"mode", 1, make_plain<Mode>, None, kKeepsValues, kNeedsOrder},
     {"after_first", 1, make_plain<Nth<false>>, Offset, kKeepsValues, kNeedsOrder},
     {"before_last", 1, make_plain<Nth<true>>, Offset, kKeepsValues, kNeedsOrder},
 };

@@ -40,15 +40,25 @@ struct Sum : StoredAsWords<Sum> {
   std::int64_t count = 0;
   std::int64_t whole = 0;
   double rest = 0;
-  std::int64_t inexact = 0;
+  std::int32_t inexact = 0;
+  std::int32_t of_durations = 0;
 
   void add(const Sample& sample, AggregateContext& context) {
-    const Value number = number_or_count(sample.x, context.counters.unusable);
-    if (number.is_null()) return;
+    const Value number = to_number(sample.x);
+    if (number.is_null()) return add_other(sample.x, context);
     ++count;
     if (number.is(Type::Int)) return add_whole(number.as_int());
     rest += number.as_float();
     inexact = 1;
+  }
+  void add_other(Value value, AggregateContext& context) {
+    if (!value.is(Type::Interval) || value.months() != 0) {
+      context.counters.unusable += value.is_null() ? 0 : 1;
+      return;
+    }
+    ++count;
+    of_durations = 1;
+    add_whole(value.as_int());
   }
   void add_whole(std::int64_t number) {
     if (std::int64_t sum = 0; !__builtin_add_overflow(whole, number, &sum)) {
@@ -62,17 +72,20 @@ struct Sum : StoredAsWords<Sum> {
     count += later.count;
     rest += later.rest;
     inexact |= later.inexact;
+    of_durations |= later.of_durations;
     add_whole(later.whole);
   }
   double total() const { return rest + static_cast<double>(whole); }
   Value result(double, AggregateContext&) const {
     if (count == 0) return {};
+    if (of_durations) return inexact ? Value() : Value::interval(whole);
     return inexact ? Value::real(total()) : Value::integer(whole);
   }
 };
 
 struct Average : Sum {
   Value result(double, AggregateContext&) const {
+    if (of_durations && count > 0) return inexact ? Value() : Value::interval(whole / count);
     return count == 0 ? Value() : Value::real(total() / static_cast<double>(count));
   }
 };
@@ -169,6 +182,12 @@ struct Truth : StoredAsWords<Truth<kAll>> {
   }
   Value result(double, AggregateContext&) const {
     return trues + falses == 0 ? Value() : Value::boolean(kAll ? falses == 0 : trues > 0);
+  }
+};
+
+struct CountIf : Truth<false> {
+  Value result(double, AggregateContext&) const {
+    return trues + falses == 0 ? Value() : Value::integer(trues);
   }
 };
 

@@ -109,6 +109,37 @@ struct Array : Kept {
   }
 };
 
+// Keeps each separator with the text that follows it.
+struct Joined : Kept {
+  void add(const Sample& sample, AggregateContext& context) {
+    if (sample.x.is_null()) return;
+    keep(sample.y, context);
+    keep(sample.x, context);
+  }
+  Value result(double, AggregateContext& context) const {
+    if (values.empty()) return {};
+    std::string text;
+    for (std::size_t i = 1; i < values.size(); ++i) append_text(text, values[i].get());
+    return Value::text(context.arena.copy(text));
+  }
+};
+
+// Of the commonest values, the one that came first.
+struct Mode : Kept {
+  void add(const Sample& sample, AggregateContext& context) {
+    if (!sample.x.is_null()) keep(sample.x, context);
+  }
+  Value result(double, AggregateContext&) const {
+    const auto less = [](Value a, Value b) { return order(a, b) < 0; };
+    std::map<Value, std::size_t, decltype(less)> counts;
+    for (const OwnedValue& value : values) ++counts[value.get()];
+    const auto commonest = std::max_element(
+        values.begin(), values.end(),
+        [&](const OwnedValue& a, const OwnedValue& b) { return counts[a.get()] < counts[b.get()]; });
+    return commonest == values.end() ? Value() : commonest->get();
+  }
+};
+
 // The value `parameter` rows after the first, or before the last.
 template <bool kFromLast>
 struct Nth : Kept {
