@@ -12,7 +12,7 @@ namespace {
 
 using Events = std::vector<std::vector<Value>>;
 
-constexpr int kRounds = 5;
+constexpr int kRounds = 12;
 
 expr::ExprPtr condition_of(const Subscription& subscription) {
   constexpr std::string_view kOperators[] = {"=", ">=", "<="};
@@ -25,16 +25,25 @@ expr::ExprPtr condition_of(const Subscription& subscription) {
 
 std::size_t heap_bytes() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 
-// Microseconds an event, in the best of a few rounds.
-template <typename Match>
-double time_each(const Events& events, Match match) {
-  Micros best = kNever;
+struct Contender {
+  std::string name;
+  std::function<void(const std::vector<Value>&)> match;
+  std::int64_t target = 0;  // The instruction set that Highway is held to.
+  double micros = INFINITY;
+};
+
+// They take turns and each keeps its best round, so that other load on the machine favours none.
+void race(std::vector<Contender>& contenders, const Events& events) {
   for (int round = 0; round < kRounds; ++round) {
-    const Instant start = monotonic_now();
-    for (const std::vector<Value>& event : events) match(event);
-    best = std::min(best, monotonic_now() - start);
+    for (Contender& contender : contenders) {
+      hwy::SetSupportedTargetsForTest(contender.target);
+      const Instant start = monotonic_now();
+      for (const std::vector<Value>& event : events) contender.match(event);
+      contender.micros = std::min(contender.micros, static_cast<double>(monotonic_now() - start) /
+                                                        static_cast<double>(events.size()));
+    }
   }
-  return static_cast<double>(best) / static_cast<double>(events.size());
+  hwy::SetSupportedTargetsForTest(0);
 }
 
 template <typename Flag>
@@ -42,7 +51,7 @@ void compare(bool ranges, std::size_t count) {
   Workload workload(ranges);
   std::vector<Subscription> subscriptions(count);
   std::ranges::generate(subscriptions, [&] { return workload.subscription(); });
-  Events events(ranges ? 100 : 1000);
+  Events events(ranges ? 30 : 400);
   std::ranges::generate(events, [&] { return workload.event(); });
 
   ScalarMatcher<Flag> scalar(subscriptions);
@@ -76,33 +85,36 @@ void compare(bool ranges, std::size_t count) {
     matches += ours.size();
   }
 
-  const double phase_h = time_each(events, [&](const auto& event) { scalar.phase_h(event); });
-  const double published = time_each(events, stop_early), branch_free = time_each(events, test_all);
+  std::vector<Contender> contenders{
+      {"", [&](const auto& event) { scalar.phase_h(event); }}, {"", stop_early}, {"", test_all}};
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets())
+    contenders.push_back({hwy::TargetName(target), use_index, target});
+  race(contenders, events);
+  const double phase_h = contenders[0].micros, published = contenders[1].micros,
+               branch_free = contenders[2].micros;
   fmt::print("{}, {} subscriptions: {:.1f} matches an event; {} bytes and {:.1f} us to add each\n",
              ranges ? "Ranges" : "Equalities", count,
              static_cast<double>(matches) / static_cast<double>(events.size()), bytes, adding);
   fmt::print("  scalar, as published {:8.1f} us, {:.0f}% in phase C\n", published,
              100 * (1 - phase_h / published));
   fmt::print("  scalar, branch-free  {:8.1f} us\n", branch_free);
-  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    const double each = time_each(events, use_index);
-    fmt::print("  index, {:13} {:8.1f} us, {:.1f} and {:.1f} times as fast\n", hwy::TargetName(target), each,
-               published / each, branch_free / each);
+  for (const Contender& each : std::span(contenders).subspan(3)) {
+    fmt::print("  index, {:13} {:8.1f} us, {:.1f} and {:.1f} times as fast\n", each.name, each.micros,
+               published / each.micros, branch_free / each.micros);
   }
-  hwy::SetSupportedTargetsForTest(0);
 }
 
 }  // namespace
 }  // namespace weir::bench
 
 int main(int argc, char** argv) {
-  const std::string_view workload = argc == 2 ? argv[1] : "";
+  const std::string_view workload = argc == 2 || argc == 3 ? argv[1] : "";
   if (workload != "equalities" && workload != "ranges") {
-    fmt::print(stderr, "usage: matching_bench equalities|ranges\n");
+    fmt::print(stderr, "usage: matching_bench equalities|ranges [6000|60000|600000]\n");
     return 2;
   }
   for (const std::size_t count : {6'000, 60'000, 600'000}) {
+    if (argc == 3 && std::to_string(count) != argv[2]) continue;
     if (workload == "ranges")
       weir::bench::compare<std::uint32_t>(true, count);
     else

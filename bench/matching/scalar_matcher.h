@@ -60,8 +60,7 @@ class ScalarMatcher {
     ids.clear();
     for (std::size_t i = 0; i < visits_.size(); ++i) {
       if (i + 4 < visits_.size()) __builtin_prefetch(visits_[i + 4]);
-      if (i + 2 < visits_.size())
-        for (const std::vector<Flag>& column : visits_[i + 2]->columns) __builtin_prefetch(column.data());
+      if (i + 1 < visits_.size()) prefetch(*visits_[i + 1]);
       if (visits_[i]->columns[3].empty())
         scan<3, kStopsEarly>(*visits_[i], ids);
       else
@@ -102,6 +101,13 @@ class ScalarMatcher {
     cluster->ids.push_back(id);
   }
 
+  // The processor's own prefetching takes over in a long column.
+  static void prefetch(const Cluster& cluster) {
+    for (const std::vector<Flag>& column : cluster.columns)
+      for (std::size_t i = 0; i < std::min<std::size_t>(column.size(), 512); i += 64 / sizeof(Flag))
+        __builtin_prefetch(&column[i]);
+  }
+
   void set(std::size_t begin, std::size_t end) {
     for (std::size_t number = begin; number < end; ++number) {
       flags_[number] = 1;
@@ -114,6 +120,7 @@ class ScalarMatcher {
     const std::uint8_t* flags = flags_.data();
     const Flag *a = cluster.columns[0].data(), *b = cluster.columns[1].data(), *c = cluster.columns[2].data(),
                *d = cluster.columns[3].data();
+#pragma GCC unroll 4
     for (std::size_t i = 0, size = cluster.ids.size(); i < size; ++i) {
       const bool all =
           kStopsEarly ? flags[a[i]] && flags[b[i]] && flags[c[i]] && (kColumns < 4 || flags[d[i]])

@@ -8,6 +8,10 @@ namespace weir::expr {
 
 inline constexpr std::size_t kAnyNumber = SIZE_MAX;
 
+// For expr::cost: an ordinary function, one that makes much from little, and one whose work can grow with the
+// square of its input.
+inline constexpr std::uint32_t kScalarCost = 4, kGeneratingCost = 100, kQuadraticCost = 2000;
+
 struct Prepared {
   std::vector<std::shared_ptr<const void>> by_argument;  // Null where nothing could be done ahead.
   std::uint64_t cost = 0;
@@ -39,8 +43,9 @@ class Library {
   void define(std::string_view names, Function function);
   // Defined in scalar.h.
   template <auto kFunction>
-  void add(std::string_view names);
+  void add(std::string_view names, std::uint32_t cost = kScalarCost);
   template <typename Lambda>
+    requires std::is_class_v<Lambda>
   void add(std::string_view names, Lambda);
 
  private:

@@ -1,8 +1,15 @@
 #include "expr/parameter.h"
 
 #include "data/encoding.h"
+#include "data/json_cursor.h"
 
 namespace weir::expr {
+
+std::int64_t count_items(Value container) {
+  std::int64_t count = 0;
+  for (JsonCursor item(container.as_text()); item.next();) ++count;
+  return count;
+}
 
 std::optional<std::int64_t> whole_to_integer(double whole) {
   if (!(whole >= -0x1p63 && whole < 0x1p63)) return std::nullopt;

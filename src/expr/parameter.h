@@ -61,6 +61,10 @@ inline bool read(Value value, Arena&, Duration& out) {
   return !out.is_null();
 }
 
+// The members of an array or object.
+std::int64_t count_items(Value container);
+inline bool sorts_before(Value a, Value b) { return order(a, b) < 0; }
+
 // Nothing if it is outside 64 bits.
 std::optional<std::int64_t> whole_to_integer(double whole);
 

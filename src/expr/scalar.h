@@ -19,7 +19,6 @@ concept Compiled = requires(std::string_view text, const Expr& call) { T::compil
 
 namespace detail {
 
-inline constexpr std::uint32_t kScalarCost = 4;
 inline constexpr std::uint64_t kCostOfCompilingEachRow = 100'000;
 
 // Handed to each Reader in turn.
@@ -205,11 +204,14 @@ Function scalar() {
 }
 
 template <auto kFunction>
-void Library::add(std::string_view names) {
-  define(names, scalar<kFunction>());
+void Library::add(std::string_view names, std::uint32_t cost) {
+  Function function = scalar<kFunction>();
+  function.cost = cost;
+  define(names, function);
 }
 
 template <typename Lambda>
+  requires std::is_class_v<Lambda>
 void Library::add(std::string_view names, Lambda) {
   add<detail::Forward<Lambda, decltype(+Lambda{})>::call>(names);
 }

@@ -11,6 +11,7 @@ bool starts_character(char c) { return (c & 0xC0) != 0x80; }
 std::int64_t count_characters(std::string_view text) { return std::ranges::count_if(text, starts_character); }
 
 std::string_view first_characters(std::string_view text, std::int64_t count) {
+  count = std::max<std::int64_t>(count, 0);
   std::size_t end = 0;
   while (end < text.size() && (!starts_character(text[end]) || count-- > 0)) ++end;
   return text.substr(0, end);

@@ -2,13 +2,20 @@
 
 #include <bit>
 
+#include "base/check.h"
+
 namespace weir::match {
 namespace {
 
-static_assert(Cluster::kFewestForVectors * sizeof(Slot) >= 64, "the slots pad the last column");
+constexpr std::uint32_t kCacheLine = 64;
+constexpr std::uint32_t kLeastCapacity = 4;
+static_assert(kLeastCapacity * sizeof(Slot) >= 64, "the slots pad the last column by a vector");
 
-// Spare room lies between the columns and is fetched with them, so there is little of it.
-std::uint32_t capacity_for(std::uint32_t size) { return (size + size / 8 + 4) / 4 * 4; }
+// In a large cluster every column starts on a cache line.
+std::uint32_t capacity_for(std::uint32_t size) {
+  const std::uint32_t step = size < kCacheLine ? kLeastCapacity : kCacheLine;
+  return (size + size / 8 + step) / step * step;
+}
 
 }  // namespace
 
@@ -41,7 +48,11 @@ void Cluster::set(std::uint32_t position, const Member& member) {
 
 void Cluster::reallocate(std::uint32_t capacity) {
   Cluster moved(shape_);
-  moved.storage_ = std::make_unique<std::byte[]>((range_start(shape_.ranges) + sizeof(Slot)) * capacity);
+  const std::size_t bytes = (range_start(shape_.ranges) + sizeof(Slot)) * capacity;
+  moved.storage_.reset(static_cast<std::byte*>(
+      std::aligned_alloc(capacity % kCacheLine == 0 ? kCacheLine : alignof(Slot), bytes)));
+  WEIR_CHECK(moved.storage_ != nullptr);
+  std::memset(moved.storage_.get(), 0, bytes);
   moved.capacity_ = capacity;
   for (; moved.size_ < size_; ++moved.size_) moved.set(moved.size_, get(moved.size_));
   *this = std::move(moved);

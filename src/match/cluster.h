@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdlib>
 #include <memory>
 
 #include "match/conjunction.h"
@@ -27,17 +28,17 @@ struct Member {
   Slot slot{};
 };
 
-// Conjunctions with one access predicate and one shape, stored by column in a single allocation.
+// Conjunctions with one access predicate and one shape, stored by column in a single allocation. A whole
+// vector can be read from any member onwards, in any column.
 class Cluster {
  public:
   struct Shape {
-    std::uint32_t page = 0;
+    std::uint32_t page : 31 = 0;
+    std::uint32_t checks_bits : 1 = 0;
     std::uint32_t ranges : 3 = 0;
     std::uint32_t weight : 29 = 1;  // Estimated work for a member, in a Task's units.
     bool operator==(const Shape&) const = default;
   };
-  // With this many members, a whole vector can be read from anywhere in any column.
-  static constexpr std::uint32_t kFewestForVectors = 4;
 
   explicit Cluster(Shape shape) : shape_(shape) {}
 
@@ -70,7 +71,11 @@ class Cluster {
   void set(std::uint32_t position, const Member& member);
   void reallocate(std::uint32_t capacity);
 
-  std::unique_ptr<std::byte[]> storage_;
+  struct Free {
+    void operator()(std::byte* storage) const { std::free(storage); }
+  };
+
+  std::unique_ptr<std::byte, Free> storage_;
   std::uint32_t size_ = 0;
   std::uint32_t capacity_ = 0;
   Shape shape_;

@@ -17,23 +17,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // Members are checked in groups of as many as a mask has bits.
 constexpr std::uint32_t kGroup = 64;
-constexpr std::size_t kStretchesAhead = 2;
+constexpr std::size_t kGroupsAtOnce = 256;
+constexpr std::size_t kGroupsAhead = 12;
 
-HWY_INLINE bool passes(const Cluster& cluster, std::uint32_t at, const std::uint8_t* page,
-                       const double* numbers) {
-  bool all = true;
-  for (std::size_t i = 0; i < kBitColumns; ++i)
-    all &= (cluster.masks(i)[at] & ~page[cluster.bytes(i)[at]]) == 0;
-  for (std::size_t i = 0; i < cluster.shape().ranges; ++i) {
-    const double number = numbers[cluster.attributes(i)[at]];
-    all &= number >= cluster.lows(i)[at] && number <= cluster.highs(i)[at];
-  }
-  return all;
-}
-
-#if HWY_TARGET != HWY_SCALAR
-using Bytes = hn::CappedTag<std::uint8_t, kGroup>;
-using ByteVector = hn::Vec<Bytes>;
+struct Group {
+  const Cluster* cluster;
+  std::uint32_t first, count;
+};
 
 template <typename Tag>
 HWY_INLINE std::uint64_t to_bits(Tag tag, hn::Mask<Tag> mask) {
@@ -41,6 +31,23 @@ HWY_INLINE std::uint64_t to_bits(Tag tag, hn::Mask<Tag> mask) {
   hn::StoreMaskBits(tag, mask, reinterpret_cast<std::uint8_t*>(&bits));
   return bits;
 }
+
+#if HWY_TARGET == HWY_SCALAR
+HWY_INLINE std::uint64_t check_bits(const Cluster& cluster, std::uint32_t first, std::uint32_t count,
+                                    const std::uint8_t* page) {
+  std::uint64_t passing = 0;
+  for (std::uint32_t lane = 0; lane < count; ++lane) {
+    unsigned lacking = 0;
+    HWY_UNROLL(4)
+    for (std::size_t i = 0; i < kBitColumns; ++i)
+      lacking |= cluster.masks(i)[first + lane] & ~page[cluster.bytes(i)[first + lane]];
+    passing |= std::uint64_t{lacking == 0} << lane;
+  }
+  return passing;
+}
+#else
+using Bytes = hn::CappedTag<std::uint8_t, kGroup>;
+using ByteVector = hn::Vec<Bytes>;
 
 // table[index]: a shuffle for each 16 bytes of the table, chosen among by the index's upper bits.
 template <std::size_t kSize>
@@ -69,8 +76,9 @@ HWY_INLINE std::uint64_t check_bits(const Cluster& cluster, std::uint32_t first,
     passing |= to_bits(tag, hn::Eq(lacking, hn::Zero(tag))) << lane;
     if (hn::Lanes(tag) == kGroup) break;
   }
-  return passing & ~std::uint64_t{0} >> (kGroup - count);
+  return passing;
 }
+#endif
 
 // Of `passing`, those whose number is in the range too.
 HWY_INLINE std::uint64_t check_range(const Cluster& cluster, std::size_t range, std::uint32_t first,
@@ -91,45 +99,67 @@ HWY_INLINE std::uint64_t check_range(const Cluster& cluster, std::size_t range, 
   return passing & inside;
 }
 
-HWY_INLINE void scan_vectors(Stretch stretch, const std::uint8_t* page, const double* numbers,
-                             std::vector<const Slot*>& passed) {
-  const Cluster& cluster = *stretch.cluster;
-  for (std::uint32_t first = stretch.begin; first < stretch.end; first += kGroup) {
-    std::uint64_t passing = check_bits(cluster, first, std::min(kGroup, stretch.end - first), page);
-    for (std::size_t i = 0; i < cluster.shape().ranges; ++i)
-      passing = check_range(cluster, i, first, passing, numbers);
-    for (; passing != 0; passing &= passing - 1) {
-      passed.push_back(cluster.slots() + first + std::countr_zero(passing));
-      __builtin_prefetch(passed.back());
+// Clusters are short and scattered, which defeats the processor's own prefetching.
+HWY_INLINE void prefetch(Group group) {
+  const Cluster& cluster = *group.cluster;
+  if (cluster.shape().checks_bits) {
+    HWY_UNROLL(4)
+    for (std::size_t i = 0; i < kBitColumns; ++i) {
+      __builtin_prefetch(cluster.bytes(i) + group.first);
+      __builtin_prefetch(cluster.masks(i) + group.first);
+    }
+  }
+  for (std::size_t i = 0; i < cluster.shape().ranges; ++i) {
+    for (std::uint32_t at = group.first; at < group.first + group.count; at += 8) {
+      __builtin_prefetch(cluster.attributes(i) + at);
+      __builtin_prefetch(cluster.lows(i) + at);
+      __builtin_prefetch(cluster.highs(i) + at);
     }
   }
 }
-#endif
 
-// Clusters are short and scattered, which defeats the processor's own prefetching.
-HWY_INLINE void prefetch(Stretch stretch) {
-  const Cluster& cluster = *stretch.cluster;
-  const auto* end = std::min(reinterpret_cast<const std::uint8_t*>(cluster.slots()), cluster.bytes(0) + 4096);
-  for (const std::uint8_t* line = cluster.bytes(0); line < end; line += 64) __builtin_prefetch(line);
+// No branch depends on the event until all the groups are checked: one mispredicted costs as much as a group.
+void scan_groups(std::span<const Group> groups, const std::uint8_t* bits, const double* numbers,
+                 std::vector<const Slot*>& passed) {
+  struct Survivors {
+    const Slot* first;
+    std::uint64_t passing;
+  };
+  Survivors survivors[kGroupsAtOnce];
+  std::size_t found = 0;
+  for (const Group& group : groups.first(std::min(kGroupsAhead, groups.size()))) prefetch(group);
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    if (i + kGroupsAhead < groups.size()) prefetch(groups[i + kGroupsAhead]);
+    const auto [cluster, first, count] = groups[i];
+    const Cluster::Shape shape = cluster->shape();
+    std::uint64_t passing = ~std::uint64_t{0} >> (kGroup - count);
+    if (shape.checks_bits) passing &= check_bits(*cluster, first, count, bits + shape.page * kPageBytes);
+    for (std::size_t range = 0; range < shape.ranges; ++range)
+      passing = check_range(*cluster, range, first, passing, numbers);
+    survivors[found] = {cluster->slots() + first, passing};
+    found += passing != 0 ? 1 : 0;
+  }
+  for (auto [first, passing] : std::span(survivors, found)) {
+    do {
+      passed.push_back(first + std::countr_zero(passing));
+      __builtin_prefetch(passed.back());
+    } while ((passing &= passing - 1) != 0);
+  }
 }
 
 }  // namespace
 
 void scan(std::span<const Stretch> stretches, const std::uint8_t* bits, const double* numbers,
           std::vector<const Slot*>& passed) {
-  for (std::size_t i = 0; i < stretches.size(); ++i) {
-    if (i + kStretchesAhead < stretches.size()) prefetch(stretches[i + kStretchesAhead]);
-    const auto [cluster, begin, end] = stretches[i];
-    const std::uint8_t* page = bits + cluster->shape().page * kPageBytes;
-#if HWY_TARGET != HWY_SCALAR
-    if (cluster->size() >= Cluster::kFewestForVectors) {
-      scan_vectors(stretches[i], page, numbers, passed);
-      continue;
+  Group groups[kGroupsAtOnce];
+  std::size_t count = 0;
+  for (const auto [cluster, begin, end] : stretches) {
+    for (std::uint32_t first = begin; first < end; first += kGroup) {
+      groups[count++] = {cluster, first, std::min(kGroup, end - first)};
+      if (count == kGroupsAtOnce) scan_groups({groups, std::exchange(count, 0)}, bits, numbers, passed);
     }
-#endif
-    for (std::uint32_t at = begin; at < end; ++at)
-      if (passes(*cluster, at, page, numbers)) passed.push_back(cluster->slots() + at);
   }
+  scan_groups({groups, count}, bits, numbers, passed);
 }
 
 }  // namespace weir::match::HWY_NAMESPACE

@@ -67,9 +67,9 @@ Result<ContentFilter> ContentFilter::compile(std::string_view text) {
   const sql::ExprPtr syntax = WEIR_TRY(sql::parse_expression(text));
   expr::ExprPtr condition = WEIR_TRY(expr::bind(*syntax, scope));
   if (const std::uint64_t cost = expr::cost(*condition); cost > kMaxFilterCost) {
-    return Failure(Error{fmt::format("the filter costs {} and the limit is {}", cost, kMaxFilterCost),
-                         std::nullopt,
-                         "use fewer terms, and keep patterns, paths and formats short and constant"});
+    return Failure(Error{
+        fmt::format("the filter costs {} and the limit is {}", cost, kMaxFilterCost), std::nullopt,
+        "use fewer terms and lighter functions, and keep patterns, paths and formats short and constant"});
   }
   return ContentFilter{std::move(scope.attributes), std::move(condition)};
 }

@@ -98,7 +98,8 @@ inline void Equalities::find_for(const Census& census, Value value, std::vector<
   }
 }
 
-void Equalities::find_true(std::span<const Value> event, std::vector<EqualityId>& out) const {
+[[gnu::flatten]] void Equalities::find_true(std::span<const Value> event,
+                                            std::vector<EqualityId>& out) const {
   out.push_back(0);
   for (const Census& census : censuses_)
     if (!event[census.attribute].is_null()) find_for(census, event[census.attribute], out);

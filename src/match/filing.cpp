@@ -79,6 +79,7 @@ Filing plan_filing(const Conjunction& conjunction, const expr::ExprPtr& conditio
     std::swap(*std::ranges::min_element(ranges, {}, width), ranges.back());
     filing.access_range = ranges.back();
   }
+  filing.shape.checks_bits = columns > 0;
   filing.shape.ranges = ranges.size();
   filing.shape.weight = weigh(filing, columns + ranges.size() - (filing.access_range ? 1 : 0));
   filing.member.slot.has_rest = filing.rest != nullptr;

@@ -8,7 +8,7 @@ namespace weir::match {
 // How a conjunction is divided among its access predicate, a cluster's columns and plain evaluation.
 struct Filing {
   EqualityId access = 0;
-  std::optional<Range> access_range;  // Only if it has no equality.
+  std::optional<Range> access_range;  // Only if it has no equality; it is also the member's last range.
   Cluster::Shape shape;
   Member member;
   expr::ExprPtr rest;

@@ -1,6 +1,9 @@
 #include "match/predicate_index.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
+#include <deque>
 
 #include "base/check.h"
 #include "data/convert.h"
@@ -15,17 +18,19 @@ namespace {
 constexpr std::uint32_t kNone = UINT32_MAX;
 constexpr std::uint64_t kVisitWeight = 64;
 
-struct FiledCluster : Cluster {
-  using Cluster::Cluster;
+// The clusters under one access predicate: one for each shape. They are held in place, since phase H would
+// otherwise miss the cache at each.
+struct Shelf {
+  auto find(Cluster::Shape shape) { return std::ranges::find(clusters, shape, &Cluster::shape); }
+
+  absl::InlinedVector<Cluster, 2> clusters;
   EqualityId access = 0;
-  std::optional<RangeKey> range_key;
 };
-// The clusters under one access predicate: one for each shape.
-using Shelf = std::vector<std::unique_ptr<FiledCluster>>;
 
 // Where one of an entry's conjunctions is.
 struct Placement {
-  FiledCluster* cluster = nullptr;
+  Shelf* shelf = nullptr;
+  Cluster::Shape shape;
   std::uint32_t position = 0;
   std::uint32_t next = kNone;  // The entry's next placement, or the next free one.
   expr::ExprPtr rest;
@@ -39,7 +44,7 @@ struct PredicateIndex::State {
   void count_reads(const Member& member, std::size_t ranges, const expr::ExprPtr& rest, int change);
 
   Equalities equalities;
-  std::vector<Shelf> by_equality;
+  std::deque<Shelf> by_equality;
   RangeDirectory<Shelf> by_range;
   std::vector<Placement> placements;
   std::uint32_t first_free = kNone;
@@ -63,45 +68,41 @@ void PredicateIndex::State::count_reads(const Member& member, std::size_t ranges
 
 std::uint32_t PredicateIndex::State::place(EntryId id, Filing filing, std::uint32_t next) {
   by_equality.resize(equalities.id_limit());
-  const auto range_key =
-      filing.access_range ? std::optional(RangeKey::of(*filing.access_range)) : std::nullopt;
-  Shelf& shelf = range_key ? by_range[*range_key] : by_equality[filing.access];
-  auto found = std::ranges::find(shelf, filing.shape, &Cluster::shape);
-  if (found == shelf.end()) {
-    found = shelf.insert(found, std::make_unique<FiledCluster>(filing.shape));
-    (*found)->access = filing.access;
-    (*found)->range_key = range_key;
-  }
+  Shelf& shelf =
+      filing.access_range ? by_range[RangeKey::of(*filing.access_range)] : by_equality[filing.access];
+  shelf.access = filing.access;
+  const auto found = shelf.find(filing.shape);
+  Cluster& cluster = found != shelf.clusters.end() ? *found : shelf.clusters.emplace_back(filing.shape);
   if (first_free == kNone) {
     first_free = static_cast<std::uint32_t>(placements.size());
     placements.emplace_back();
   }
   const std::uint32_t index = std::exchange(first_free, placements[first_free].next);
   count_reads(filing.member, filing.shape.ranges, filing.rest, 1);
-  placements[index] = {found->get(), (*found)->size(), next, std::move(filing.rest)};
+  placements[index] = {&shelf, filing.shape, cluster.size(), next, std::move(filing.rest)};
   filing.member.slot.id = id;
   filing.member.slot.placement = index;
-  (*found)->append(filing.member);
+  cluster.append(filing.member);
   ++placed;
   return index;
 }
 
 void PredicateIndex::State::unplace(std::uint32_t index) {
   const Placement placement = std::exchange(placements[index], {.next = std::exchange(first_free, index)});
-  FiledCluster& cluster = *placement.cluster;
+  Shelf& shelf = *placement.shelf;
+  Cluster& cluster = *shelf.find(placement.shape);
   const Member member = cluster.get(placement.position);
   count_reads(member, cluster.shape().ranges, placement.rest, -1);
   for (const EqualityId id : member.equalities) equalities.release(id);
   equalities.release(member.slot.last_equality);
-  equalities.release(cluster.access);
+  equalities.release(shelf.access);
   placements[cluster.slots()[cluster.size() - 1].placement].position = placement.position;
   cluster.erase(placement.position);
   --placed;
   if (cluster.size() > 0) return;
-  const std::optional<RangeKey> range_key = cluster.range_key;
-  Shelf& shelf = range_key ? by_range[*range_key] : by_equality[cluster.access];
-  std::erase_if(shelf, [](const auto& each) { return each->size() == 0; });
-  if (range_key && shelf.empty()) by_range.erase(*range_key);
+  shelf.clusters.erase(&cluster);
+  if (shelf.clusters.empty() && shelf.access == 0 && placement.shape.ranges > 0)
+    by_range.erase(RangeKey::of(member.ranges[placement.shape.ranges - 1]));
 }
 
 PredicateIndex::PredicateIndex() : state_(std::make_unique<State>()) {}
@@ -150,16 +151,17 @@ void PredicateIndex::prepare(std::span<const Value> event, Probe& probe) const {
   }
 
   const auto visit = [&](const Shelf& shelf) {
-    for (const auto& cluster : shelf) {
-      probe.visits_.push_back({cluster.get(), probe.cost_});
-      probe.cost_ += kVisitWeight + std::uint64_t{cluster->size()} * cluster->shape().weight;
+    for (const Cluster& cluster : shelf.clusters) {
+      probe.visits_.push_back({&cluster, probe.cost_});
+      probe.cost_ += kVisitWeight + std::uint64_t{cluster.size()} * cluster.shape().weight;
     }
   };
   state.equalities.find_true(event, probe.true_equalities_);
   for (const EqualityId id : probe.true_equalities_) {
     probe.bits_[id / 8] |= 1U << id % 8;
-    visit(state.by_equality[id]);
+    __builtin_prefetch(&state.by_equality[id]);
   }
+  for (const EqualityId id : probe.true_equalities_) visit(state.by_equality[id]);
   state.by_range.for_each_near(probe.numbers_, visit);
 }
 

@@ -31,10 +31,11 @@ def as_literal(kind, text, as_json):
 
 
 def ask(duckdb, expression):
-    query = (f"SET TimeZone = 'UTC'; SELECT typeof(e) AS kind, e::VARCHAR AS text, to_json(e)::VARCHAR AS as_json "
+    query = ("SET TimeZone = 'UTC'; "
+             "SELECT typeof(e) AS kind, e::VARCHAR AS text, to_json(e)::VARCHAR AS as_json "
              f"FROM (SELECT {expression} AS e)")
-    done = subprocess.run([duckdb, "-json", "-c", query], capture_output=True, text=True)
-    return as_literal(**json.loads(done.stdout)[0]) if done.returncode == 0 else "DuckDB: " + done.stderr.split("\n")[0]
+    done = subprocess.run([duckdb, "-json", "-c", query], stdout=subprocess.PIPE, check=True)
+    return as_literal(**json.loads(done.stdout)[0])
 
 
 def main():

@@ -302,6 +302,7 @@ TEST(ContentFilter, GivesAReasonForEachRefusal) {
   EXPECT_THAT(reason("ts > now()"), HasSubstr("no clock"));
   EXPECT_THAT(reason("regexp_matches(a, b)"), HasSubstr("the limit is 1000"));
   EXPECT_THAT(reason("regexp_matches(a, '.{900}')"), HasSubstr("the limit is 1000"));
+  EXPECT_THAT(reason("len(regexp_extract_all(a, 'a*b|a')) > 0"), HasSubstr("the limit is 1000"));
   EXPECT_THAT(reason(chain("a LIKE '{}%'", 17)), HasSubstr("at most 16 patterns"));
   EXPECT_THAT(reason(chain("f{}", 65)), HasSubstr("at most 64 fields"));
   EXPECT_THAT(reason(chain("a = {}", 2000)), HasSubstr("bytes long"));

@@ -81,8 +81,8 @@ Value format_values(Evaluation& evaluation, const Format<kPrintf>& format, Rest 
 }  // namespace
 
 void add_formatting_functions(Library& library) {
-  library.add<format_values<true>>("printf");
-  library.add<format_values<false>>("format");
+  library.add<format_values<true>>("printf", kGeneratingCost);
+  library.add<format_values<false>>("format", kGeneratingCost);
 }
 
 }  // namespace weir::expr

@@ -162,12 +162,7 @@ Value members(Evaluation& evaluation, Document container) {
   return all.finish();
 }
 
-std::int64_t array_length(Document array) {
-  std::int64_t count = 0;
-  if (is_array(array))
-    for (JsonCursor item(array.as_text()); item.next();) ++count;
-  return count;
-}
+std::int64_t array_length(Document array) { return is_array(array) ? count_items(array) : 0; }
 
 Text type_of(Document value) {
   if (value.is(Type::Json)) return is_array(value) ? "ARRAY" : "OBJECT";

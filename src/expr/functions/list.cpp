@@ -15,12 +15,6 @@ using Items = std::span<Value>;
 
 constexpr std::uint64_t kMaxRangeItems = 65'536;
 
-std::int64_t count_items(Value container) {
-  std::int64_t count = 0;
-  for (JsonCursor item(container.as_text()); item.next();) ++count;
-  return count;
-}
-
 Items items_of(List list, Arena& arena) {
   const std::size_t count = count_items(list);
   Value* items = arena.allocate<Value>(count);
@@ -32,7 +26,6 @@ Items items_of(List list, Arena& arena) {
 Items without_nulls(Items items) {
   return {items.begin(), std::ranges::remove_if(items, &Value::is_null).begin()};
 }
-bool sorts_before(Value a, Value b) { return order(a, b) < 0; }
 
 Items sorted_values(List list, Arena& arena) {
   const Items items = without_nulls(items_of(list, arena));
@@ -247,8 +240,8 @@ void add_list_functions(Library& library) {
   library.add<extreme<true>>("list_max");
   library.add<median>("list_median");
   library.add<join>("array_to_string");
-  library.add<range<false>>("range");
-  library.add<range<true>>("generate_series");
+  library.add<range<false>>("range", kGeneratingCost);
+  library.add<range<true>>("generate_series", kGeneratingCost);
 }
 
 }  // namespace weir::expr

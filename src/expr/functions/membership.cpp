@@ -5,8 +5,6 @@
 namespace weir::expr {
 namespace {
 
-bool sorts_before(Value a, Value b) { return order(a, b) < 0; }
-
 // The constants of an IN, sorted so that a value is compared with few of them, with the outcome of comparing
 // it with each.
 class ConstantSet {

@@ -1,4 +1,4 @@
-// Regular expressions and LIKE. Both match in time linear in the text.
+// Regular expressions and LIKE. Finding one match takes time linear in the text.
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -198,9 +198,9 @@ void add_pattern_functions(Library& library) {
     return RE2::FullMatch(text, *regex.program);
   });
   library.add<extract>("regexp_extract");
-  library.add<extract_all>("regexp_extract_all");
-  library.add<replace>("regexp_replace");
-  library.add<split>("regexp_split_to_array string_split_regex str_split_regex");
+  library.add<extract_all>("regexp_extract_all", kQuadraticCost);
+  library.add<replace>("regexp_replace", kQuadraticCost);
+  library.add<split>("regexp_split_to_array string_split_regex str_split_regex", kQuadraticCost);
 }
 
 }  // namespace weir::expr

@@ -231,9 +231,9 @@ void add_text_functions(Library& library) {
   library.add<strip<true, true>>("trim");
   library.add<strip<true, false>>("ltrim");
   library.add<strip<false, true>>("rtrim");
-  library.add<pad<true>>("lpad");
-  library.add<pad<false>>("rpad");
-  library.add<repeat>("repeat");
+  library.add<pad<true>>("lpad", kGeneratingCost);
+  library.add<pad<false>>("rpad", kGeneratingCost);
+  library.add<repeat>("repeat", kGeneratingCost);
   library.add<replace>("replace");
   library.add<translate>("translate");
   library.add<reverse>("reverse");
@@ -249,7 +249,7 @@ void add_text_functions(Library& library) {
   library.add("ascii", [](Text text) -> std::int64_t { return text.empty() ? 0 : take_character(text); });
   library.add("unicode ord",
               [](Text text) { return text.empty() ? -1 : std::int64_t{take_character(text)}; });
-  library.add<levenshtein>("levenshtein");
+  library.add<levenshtein>("levenshtein", kQuadraticCost);
 }
 
 }  // namespace weir::expr
