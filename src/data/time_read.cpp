@@ -216,6 +216,39 @@ std::optional<Timestamp> read_time(Value value, const TimeSpelling& spelling) {
   return in_range(read_text(digits, spelling));
 }
 
+void read_times(std::span<const Value> values, const TimeSpelling& spelling, Value* times) {
+  // Whole seconds and milliseconds from 1973 to 2286 need no more than a multiplication.
+  const bool seconds =
+      spelling.format.empty() && (spelling.unit_ns == 0 || spelling.unit_ns == 1'000'000'000);
+  const bool milliseconds =
+      spelling.format.empty() && (spelling.unit_ns == 0 || spelling.unit_ns == 1'000'000);
+  for (const Value value : values) {
+    const std::int64_t count = value.is(Type::Int) ? value.as_int() : 0;
+    if (milliseconds && count >= 100'000'000'000 && count < 10'000'000'000'000) {
+      *times++ = Value::time(count * kMillisecond);
+    } else if (seconds && count >= 100'000'000 && count < 10'000'000'000) {
+      *times++ = Value::time(count * kSecond);
+    } else {
+      const std::optional<Timestamp> time = read_time(value, spelling);
+      *times++ = time ? Value::time(*time) : Value();
+    }
+  }
+}
+
+std::string doubt_time(Value value, const TimeSpelling& spelling) {
+  if (!value.is_number() || spelling.unit_ns != 0 || !spelling.format.empty()) return {};
+  const double count = value.as_number();
+  std::string_view other;
+  if (count >= 32'874 && count < 73'051) {  // 1990 to 2100.
+    other = "a spreadsheet's day number, use time => (COLUMN - 25569) * 86400";
+  } else if (count >= 1900'00'00 && count < 2200'00'00 && UsualTime(fmt::format("{}", count)).read({})) {
+    other = "a date, add time_format => '%Y%m%d'";
+  }
+  if (other.empty()) return {};
+  return fmt::format("the time {} is read as seconds since 1970: if it is {}; if not, add time_unit => 's'",
+                     count, other);
+}
+
 std::string explain_unreadable_time(Value value, const TimeSpelling& spelling) {
   if (value.is_null()) return value.is_missing() ? "the time field is missing" : "the time is NULL";
   std::string text;

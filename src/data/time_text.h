@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include "base/result.h"
@@ -36,6 +37,10 @@ Result<void> check_time_format(std::string_view format);
 
 // Reads a Time, an epoch number or text, in the years 1 to 9999. Never guesses between day and month.
 std::optional<Timestamp> read_time(Value value, const TimeSpelling& spelling = {});
+// The same for many, as Times or NULLs. Quicker than one by one.
+void read_times(std::span<const Value> values, const TimeSpelling& spelling, Value* times);
+// A warning if the value is read as an epoch number but looks like something else; else empty.
+std::string doubt_time(Value value, const TimeSpelling& spelling);
 // Why read_time gave nothing, naming the value and the option that would help.
 std::string explain_unreadable_time(Value value, const TimeSpelling& spelling);
 

@@ -14,7 +14,7 @@ struct Stages {
 };
 
 std::size_t slots_for(std::size_t threads);
-// Every thread does whichever stage is ready, the last first, so results do not depend on how many there are.
+// The caller consumes, and every thread reads and prepares. Results do not depend on how many there are.
 Result<void> run_stages(const Stages& stages, std::size_t threads);
 
 }  // namespace weir::dataflow

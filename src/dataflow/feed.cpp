@@ -1,5 +1,6 @@
 #include "dataflow/feed.h"
 
+#include "base/log.h"
 #include "data/encoding.h"
 #include "mqtt/topic.h"
 
@@ -107,7 +108,7 @@ FeedRows Feed::shape(const format::Decoded& decoded, const Origin& origin, Arena
     } else if (spec.kind == Kind::Field) {
       const Value* values = rows.batch.columns[id] = decoded.columns[next_field++];
       rows.missing[id] = static_cast<std::uint64_t>(
-          std::count_if(values, values + decoded.rows, std::mem_fn(&Value::is_missing)));
+          std::count_if(values, values + decoded.rows, [](Value value) { return value.is_missing(); }));
     } else {
       rows.batch.columns[id] = envelope_column(spec, decoded, origin, arena);
     }
@@ -125,14 +126,15 @@ void Feed::read_times(FeedRows& rows, const Origin& origin, Arena& arena) const 
   std::uint64_t unusable = 0;  // Such a row is rejected, and counted as that.
   rows.spelt_times = expr::evaluate(*time_, rows.batch, {arena, unusable});
   auto* times = arena.allocate<Value>(rows.batch.rows);
-  for (std::size_t row = 0; row < rows.batch.rows; ++row) {
-    const std::optional<Timestamp> time = read_time(rows.spelt_times[row], spelling_);
-    times[row] = time ? Value::time(*time) : Value();
-  }
+  weir::read_times({rows.spelt_times, rows.batch.rows}, spelling_, times);
   rows.times = times;
 }
 
 void Feed::judge(FeedRows& rows, const Origin& origin, Arena& arena) {
+  if (records_ == 0 && rows.spelt_times && origin.messages.empty()) {
+    const std::string doubt = doubt_time(rows.spelt_times[0], spelling_);
+    if (!doubt.empty()) log::warning("{}: {}", origin.path, doubt);
+  }
   count(rows);
   SourceClock clock = clock_;  // A copy stays in registers.
   for (std::size_t row = 0; row < rows.batch.rows; ++row) {

@@ -27,7 +27,8 @@ class FileInput {
 
   // Reads on while `proceed` says so. False once there is no point in reading anything more.
   Result<bool> read_while(std::size_t threads, const std::function<bool()>& proceed) {
-    if (is_standard_input()) threads = 1;  // A read that blocks must not hold up rows that have come.
+    // A pipe has no size. A read that blocks must not hold up rows that have come.
+    if (file_->bytes_total() == 0) threads = 1;
     while (slots_.size() < slots_for(threads)) slots_.emplace_back().chunk = file_->make_chunk();
     WEIR_TRY(run_stages({[this](std::size_t slot) { return read(slots_[slot]); },
                          [this](std::size_t slot) { prepare(slots_[slot]); },

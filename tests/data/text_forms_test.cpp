@@ -150,6 +150,27 @@ TEST(Time, EpochNumbersGoByMagnitudeOrUnit) {
   EXPECT_EQ(time_of(Value::integer(20250311), {.format = "%Y%m%d"}), "2025-03-11T00:00:00Z");
 }
 
+TEST(Time, ManyAreReadAsEachAlone) {
+  std::vector<Value> values = {Value(), Value::text("2025-03-11"), Value::real(1741680906.5)};
+  for (std::int64_t power = 1; power < 1'000'000'000'000'000'000; power *= 10) {
+    for (const std::int64_t count : {power - 1, power, -power}) values.push_back(Value::integer(count));
+  }
+  for (const Micros unit_ns : {0, 1000, 1'000'000, 1'000'000'000}) {
+    std::vector<Value> times(values.size());
+    read_times(values, {.unit_ns = unit_ns}, times.data());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      EXPECT_EQ(time_of(times[i]), time_of(values[i], {.unit_ns = unit_ns}));
+    }
+  }
+}
+
+TEST(Time, NumbersThatLookLikeDatesAreDoubted) {
+  EXPECT_THAT(doubt_time(Value::real(45727.25), {}), HasSubstr("spreadsheet"));
+  EXPECT_THAT(doubt_time(Value::integer(20250311), {}), HasSubstr("%Y%m%d"));
+  EXPECT_EQ(doubt_time(Value::integer(1741680906), {}), "");
+  EXPECT_EQ(doubt_time(Value::integer(45727), {.unit_ns = 1'000'000'000}), "");
+}
+
 TEST(Time, ZonesFollowClockChanges) {
   const TimeSpelling berlin{.zone = *Zone::named("Europe/Berlin")};
   EXPECT_EQ(time_of("2040-07-01 12:00:00", berlin), "2040-07-01T10:00:00Z");

@@ -27,6 +27,12 @@ struct Extreme {
   OwnedValue best;
 
   void offer(Value value) {
+    if (value.is(Type::Float) && best.get().is(Type::Float)) {
+      // Without a branch, which would often be mispredicted in a small group.
+      const double held = best.get().as_float();
+      return best.assign(
+          Value::real(kMax ? std::max(held, value.as_float()) : std::min(held, value.as_float())));
+    }
     if (beats<kMax>(value, best.get())) best.assign(value);
   }
   void add(const Sample& sample, AggregateContext&) { offer(sample.x); }

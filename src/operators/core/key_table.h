@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "operators/core/packed_key.h"
 
 namespace weir::operators {
 
@@ -24,8 +25,12 @@ class KeyTable {
 
   std::size_t size() const { return entries_.size() - free_.size(); }
   Slot slot_count() const { return static_cast<Slot>(entries_.size()); }
-  bool holds(Slot slot) const { return entries_[slot].key != nullptr; }
-  std::string_view key(Slot slot) const { return *entries_[slot].key; }
+  bool holds(Slot slot) const { return entries_[slot].held; }
+  // Valid until the next add().
+  std::string_view key(Slot slot) const {
+    const Entry& entry = entries_[slot];
+    return entry.long_key ? *entry.long_key : entry.packed.text();
+  }
   template <typename Visit>
   void for_each_free(Visit visit) const {
     for (const Slot slot : free_) visit(slot);
@@ -52,12 +57,14 @@ class KeyTable {
 
  private:
   struct Entry {
-    const std::string* key = nullptr;
+    PackedKey packed;
+    const std::string* long_key = nullptr;
     Timestamp timer = kNever;
     Timestamp queued = kNever;
     std::uint64_t touched = 0;
     Slot older = kNoSlot;
     Slot newer = kNoSlot;
+    bool held = false;
   };
   struct Timer {
     Timestamp time;
@@ -66,6 +73,8 @@ class KeyTable {
   };
   struct Index;
   void queue_timer(Slot slot);
+  void pop_earliest(std::vector<Slot>& slots);
+  void sort_by_key(std::vector<Slot>& slots) const;
 
   std::unique_ptr<Index> index_;
   std::vector<Entry> entries_;
