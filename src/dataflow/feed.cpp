@@ -128,6 +128,20 @@ void Feed::read_times(FeedRows& rows, const Origin& origin, Arena& arena) const 
   auto* times = arena.allocate<Value>(rows.batch.rows);
   weir::read_times({rows.spelt_times, rows.batch.rows}, spelling_, times);
   rows.times = times;
+  const auto breaks_order = [](Value a, Value b) { return b.is_null() || b.as_int() < a.as_int(); };
+  const Value* end = times + rows.batch.rows;
+  rows.in_order = !times[0].is_null() && std::adjacent_find(rows.times, end, breaks_order) == end;
+}
+
+// Rows in time order that arrived together are all on time if the first and the last are.
+bool Feed::admit_at_once(FeedRows& rows, Timestamp arrival) {
+  SourceClock clock = clock_;
+  rows.watermark_before = clock.watermark(arrival);
+  for (const Value time : {rows.times[0], rows.times[rows.batch.rows - 1]}) {
+    if (clock.admit(time.as_int(), arrival, arrival) != Verdict::OnTime) return false;
+  }
+  clock_ = clock;
+  return true;
 }
 
 void Feed::judge(FeedRows& rows, const Origin& origin, Arena& arena) {
@@ -136,6 +150,7 @@ void Feed::judge(FeedRows& rows, const Origin& origin, Arena& arena) {
     if (!doubt.empty()) log::warning("{}: {}", origin.path, doubt);
   }
   count(rows);
+  if (rows.in_order && origin.messages.empty() && admit_at_once(rows, origin.arrival)) return;
   SourceClock clock = clock_;  // A copy stays in registers.
   for (std::size_t row = 0; row < rows.batch.rows; ++row) {
     const Envelope* message =

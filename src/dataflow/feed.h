@@ -31,6 +31,7 @@ struct FeedRows {
   Batch batch;
   const Value* times = nullptr;  // NULL where it could not be read.
   const Value* spelt_times = nullptr;
+  bool in_order = false;  // Every time was read, and none is before the one above it.
   const format::Decoded* decoded = nullptr;
   std::uint64_t* missing = nullptr;  // Per column.
 
@@ -75,6 +76,7 @@ class Feed {
   const Value* envelope_column(const plan::SourceColumn& spec, const format::Decoded& decoded,
                                const Origin& origin, Arena& arena) const;
   void read_times(FeedRows& rows, const Origin& origin, Arena& arena) const;
+  bool admit_at_once(FeedRows& rows, Timestamp arrival);
   void count(const FeedRows& rows);
 
   std::vector<Column> columns_;

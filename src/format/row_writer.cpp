@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/time_text.h"
 #include "format/row_members.h"
 
 namespace weir::format {
@@ -27,7 +28,9 @@ class FixedJsonWriter final : public RowWriter {
       if (out.size() < size + most) out.resize(size + most + (row + 1 < end ? kRoomAhead : 0));
       char* at = out.data() + size;
       for (std::size_t c = 0; c < prefixes_.size(); ++c) {
-        at = put_json(at + prefixes_[c].copy(at, std::string::npos), columns[c][row]);
+        at += prefixes_[c].copy(at, std::string::npos);
+        const Value value = columns[c][row];
+        at = value.is(Type::Time) ? put_time_of(c, at, value) : put_json(at, value);
       }
       size = std::copy_n("}\n", 2, at) - out.data();
     }
@@ -36,6 +39,24 @@ class FixedJsonWriter final : public RowWriter {
 
  private:
   static constexpr std::size_t kRoomAhead = 4096;
+  struct SpeltTime {
+    Timestamp time = 0;
+    std::size_t size = 0;
+    char text[kMaxTimeBytes + 2] = {};
+  };
+
+  // A window's bounds are the same for all of its keys.
+  char* put_time_of(std::size_t column, char* at, Value time) {
+    SpeltTime& last = last_times_[column % std::size(last_times_)];
+    if (last.size == 0 || last.time != time.as_int()) {
+      last.time = time.as_int();
+      last.size = put_json(last.text, time) - last.text;
+    }
+    std::memcpy(at, last.text, sizeof last.text);
+    return at + last.size;
+  }
+
+  SpeltTime last_times_[2];
   std::vector<std::string> prefixes_;
   std::size_t fixed_bytes_ = 2;
 };

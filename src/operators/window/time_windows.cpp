@@ -7,12 +7,15 @@
 namespace weir::operators {
 namespace {
 
+using Panes = std::map<std::int64_t, Block>;
+constexpr std::size_t kMostSparePanes = 4096;
+
 struct KeyWindows {
   // The pane that the last row went to, since the next one usually does too.
   std::int64_t recent_position = kNever;
   char* recent_block = nullptr;
   std::int64_t next_window = kNever;
-  std::map<std::int64_t, Block> open;
+  Panes open;
   SlidingPanes closed;
 };
 
@@ -56,11 +59,26 @@ class TimeWindows final : public GroupingOperator<KeyWindows> {
   char* block_for(Slot slot) {
     KeyWindows& state = states_[slot];
     if (state.recent_position == pane_.position) return state.recent_block;
-    Block& block = state.open.try_emplace(state.open.end(), pane_.position)->second;
-    if (!block) block = aggregates_.create();
+    const Block& block = open_pane(state.open);
     if (first_window_ < state.next_window) wait_for(slot, first_window_);
     state.recent_position = pane_.position;
     return state.recent_block = block.get();
+  }
+
+  const Block& open_pane(Panes& open) {
+    if (const auto pane = open.find(pane_.position); pane != open.end()) return pane->second;
+    if (spare_panes_.empty()) return open.emplace(pane_.position, aggregates_.create()).first->second;
+    Panes::node_type pane = std::move(spare_panes_.back());
+    spare_panes_.pop_back();
+    pane.key() = pane_.position;
+    return open.insert(std::move(pane)).position->second;
+  }
+
+  // The next window will most likely need as many, and reuse is cheaper than allocation.
+  void recycle(Panes::node_type pane) {
+    if (spare_panes_.size() == kMostSparePanes) return;
+    aggregates_.clear(pane.mapped());
+    spare_panes_.push_back(std::move(pane));
   }
 
   void wait_for(Slot slot, std::int64_t window) {
@@ -74,7 +92,7 @@ class TimeWindows final : public GroupingOperator<KeyWindows> {
     const Bounds bounds{grid_.time_at(window), time + 1, time, true};
     if (tumbles()) {
       emit_group(slot, state.open.begin()->second, bounds, out);
-      state.open.erase(state.open.begin());
+      recycle(state.open.extract(state.open.begin()));
     } else {
       close_panes(state, window + grid_.window().size);
       state.closed.total(aggregates_, total_);
@@ -121,6 +139,7 @@ class TimeWindows final : public GroupingOperator<KeyWindows> {
   WindowGrid::Pane pane_;
   std::int64_t first_window_ = 0;
   Block total_;
+  std::vector<Panes::node_type> spare_panes_;
 };
 
 }  // namespace
