@@ -25,7 +25,8 @@ ExprPtr Grammar::primary() {
   }
   if (in_.at_name() && in_.at("(", 1)) return function_call();
   if (!in_.at_name() && !in_.at_reserved()) in_.fail_expecting("an expression");
-  Name name = in_.name("an expression");
+  // Where an expression is due, this is the column, as in CASE alarm WHEN.
+  Name name = in_.at("ALARM WHEN") ? in_.any_name("an expression") : in_.name("an expression");
   Node column = node(Expr::Kind::Column, start);
   column->name = std::move(name);
   return column;
