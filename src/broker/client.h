@@ -20,6 +20,14 @@ struct Client {
   // Why its input is not being read. The packet that met the obstacle is offered again afterwards.
   enum class Pause : std::uint8_t { kNone, kAuthenticating, kConsumerBehind, kNoRoom, kNotReading };
 
+  // PUBLISH packets that wait for room, from a client too old to be refused. Its other packets go on
+  // being read, since the room may have to come from what it acknowledges.
+  struct Deferred {
+    Fifo<std::string> packets;
+    std::size_t bytes = 0;
+    bool due = false;  // There may be room now.
+  };
+
   // An answer to a PUBLISH or PUBREL that waits for the disk, or behind one that does.
   struct HeldAck {
     CommitNumber commit;
@@ -29,6 +37,9 @@ struct Client {
   };
 
   bool accepts_messages() const { return !blocked && outbox.size() < kOutboxBytes && !outbox.is_splicing(); }
+
+  // Whether receive() has something to do with no new input.
+  bool has_retry_due() const { return deferred && deferred->due; }
 
   // Set by the transport.
   std::size_t shard = 0;
@@ -51,6 +62,8 @@ struct Client {
 
   Outbox outbox;
   Fifo<HeldAck> held_acks;
+  std::unique_ptr<Deferred> deferred;  // Null unless it has packets.
+  CommitNumber connack_commit = 0;     // What its CONNACK waits for.
 
   Instant heard = 0;
   Micros silence_limit = 0;  // Zero for none.

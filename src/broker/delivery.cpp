@@ -53,6 +53,9 @@ bool prepare(State& state, Client& client, const Message& message, const Handlin
   const std::size_t size = mqtt::encoded_size(publish, client.version);
   if (size > client.max_packet_bytes) {
     ++state.counts.dropped_too_large;
+    ++client.session->dropped;
+    log::warning("dropped a message on '{}' for '{}', which takes no packet over {} bytes", message.topic,
+                 client.session->name, client.max_packet_bytes);
     return false;
   }
   constexpr std::size_t kAliasBytes = 5;  // The property, and a byte more in each of two lengths.
@@ -100,10 +103,19 @@ void send_release(State& state, Client& client, std::uint16_t packet_id) {
   send(state, client, mqtt::Ack{PacketType::kPubrel, packet_id});
 }
 
+// The ACL or the session's user may have changed since the message was queued.
+bool is_still_allowed(State& state, Session& session, const Message& message) {
+  if (session.permissions.may_receive(message.topic)) return true;
+  ++state.counts.dropped_denied;
+  ++session.dropped;
+  log::warning("dropped a message queued for '{}': it may no longer read '{}'", session.name, message.topic);
+  return false;
+}
+
 void resend(State& state, Session& session, mqtt::SendWindow<Entry>::Slot& slot) {
   Client& client = *session.client;
   const Entry& entry = slot.item;
-  const bool wanted = entry.message && session.permissions.may_receive(entry.message->topic);
+  const bool wanted = entry.message && is_still_allowed(state, session, *entry.message);
   if (mqtt::Publish publish; wanted && prepare(state, client, *entry.message, entry.handling, publish)) {
     publish.packet_id = slot.packet_id;
     publish.duplicate = true;
@@ -134,7 +146,7 @@ bool send_next(State& state, Session& session) {
     const Entry entry = pop(state, session, queue, *next);
     if (entry.message->expires < state.now.wall) {
       ++state.counts.messages_expired;
-    } else if (session.permissions.may_receive(entry.message->topic)) {
+    } else if (is_still_allowed(state, session, *entry.message)) {
       Routed routed{*entry.message, entry.message, false, entry.channel, entry.sequence};
       send_message(state, session, entry.handling, routed);
     }

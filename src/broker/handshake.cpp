@@ -5,6 +5,7 @@
 #include "broker/output.h"
 #include "broker/routing.h"
 #include "broker/sessions.h"
+#include "mqtt/portable.h"
 
 namespace weir::broker {
 namespace {
@@ -127,6 +128,8 @@ void accept(State& state, Client& client, const mqtt::Connect& connect) {
   const std::string name = connect.client_id.empty()
                                ? fmt::format("{}{}", state.assigned_id_prefix, client.id)
                                : std::string(connect.client_id);
+  const Session* earlier = state.find_named(name, false);
+  const bool was_stored = earlier != nullptr && earlier->durable;
   Session* session = take_over(state, client, name, connect.clean_start);
   const bool present = session != nullptr;
   if (!present) {
@@ -134,6 +137,11 @@ void accept(State& state, Client& client, const mqtt::Connect& connect) {
     session->durable = session_expiry(connect) > 0;
   }
   attach(state, client, *session, connect);
+  if (was_stored && !present) {
+    // If a crash brought the old session back, its QoS 2 identifiers would swallow new messages.
+    client.connack_commit = state.journal.await();
+    hold_output(state, client, false);
+  }
   send(state, client, mqtt::Connack{present, Reason::kSuccess, {negotiate(state, client, connect)}});
   log::info("{} connected{}", label(client), session->username ? " as '" + *session->username + "'" : "");
   pump(state, *session);
@@ -149,6 +157,9 @@ void on_connect(State& state, Client& client, const mqtt::Frame& frame) {
   client.is_bridge = connect->from_bridge;
   if (connect->properties.text(Property::kAuthenticationMethod)) {
     return refuse(state, client, Reason::kBadAuthenticationMethod, "extended authentication is not offered");
+  }
+  if (connect->will && !mqtt::is_portable(*connect->will)) {
+    return refuse(state, client, Reason::kMalformedPacket, "the will has a control character");
   }
   if (connect->client_id.empty() && !connect->clean_start && client.version != mqtt::Version::k5) {
     return refuse(state, client, Reason::kClientIdNotValid, "a persistent session needs a client identifier");

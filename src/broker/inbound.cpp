@@ -7,6 +7,7 @@
 #include "broker/routing.h"
 #include "broker/subscribe.h"
 #include "broker/transport.h"
+#include "mqtt/portable.h"
 
 namespace weir::broker {
 namespace {
@@ -51,7 +52,7 @@ void refuse_publish(State& state, Client& client, const mqtt::Publish& publish, 
     return answer_publish(state, client, publish, Reason::kQuotaExceeded, false);
   }
   ++state.counts.publishers_paused;
-  log::warning("stopped reading from {} for now: {}", label(client), why);
+  log::warning("messages from {} have to wait: {}", label(client), why);
   pause(state, client, Client::Pause::kNoRoom);
 }
 
@@ -79,6 +80,7 @@ void route_publish(State& state, Client& client, const mqtt::Publish& publish, c
 
 Decoded<> on_publish(State& state, Client& client, const mqtt::Publish& publish) {
   const Session& session = *client.session;
+  if (!mqtt::is_portable(publish)) return mqtt::malformed("the topic or a property has a control character");
   const auto message = to_message(state, client, publish);
   if (!message) return tl::unexpected(message.error());
   if (publish.qos == 2 && std::ranges::binary_search(session.unreleased, publish.packet_id)) {
@@ -152,6 +154,57 @@ Decoded<> handle(State& state, Client& client, const mqtt::Frame& frame) {
   }
 }
 
+constexpr std::size_t kMaxDeferredBytes = 1 << 20;
+
+void defer(Client& client, std::string_view packet) {
+  if (!client.deferred) client.deferred = std::make_unique<Client::Deferred>();
+  client.deferred->bytes += sizeof(std::string) + client.deferred->packets.push(std::string(packet)).size();
+}
+
+// Takes the place of a pause for want of room. The client stays on the list of those to be resumed.
+bool reads_on_without_room(Client& client) {
+  if (client.pause != Client::Pause::kNoRoom) return false;
+  client.pause = Client::Pause::kNone;
+  return true;
+}
+
+Decoded<> handle_or_defer(State& state, Client& client, const mqtt::Frame& frame, std::string_view packet) {
+  const bool is_publish = frame.type == PacketType::kPublish;
+  if (!client.deferred || !(is_publish || frame.type == PacketType::kDisconnect)) {
+    const Decoded<> handled = handle(state, client, frame);
+    if (reads_on_without_room(client)) defer(client, packet);
+    return handled;
+  }
+  if (is_publish && client.deferred->bytes < kMaxDeferredBytes) {
+    defer(client, packet);
+  } else if (is_publish && (frame.flags & 6) == 0) {
+    ++state.counts.dropped_qos0;
+    log::warning("dropped a QoS 0 message from {}: too many of its messages are waiting", label(client));
+  } else {
+    pause(state, client, Client::Pause::kNoRoom);
+  }
+  return {};
+}
+
+Decoded<> retry_deferred(State& state, Client& client) {
+  Client::Deferred& deferred = *client.deferred;
+  const mqtt::Frame frame = mqtt::next_frame(deferred.packets.front(), mqtt::kLargestPacketBytes).value();
+  const Decoded<> handled = handle(state, client, frame);
+  if (reads_on_without_room(client)) {
+    deferred.due = false;
+  } else if (client.pause == Client::Pause::kNone) {
+    deferred.bytes -= sizeof(std::string) + deferred.packets.pop().size();
+    if (deferred.packets.empty()) client.deferred.reset();
+  }
+  return handled;
+}
+
+void close_for(State& state, Client& client, const mqtt::Violation& violation) {
+  ++state.counts.protocol_errors;
+  close(state, client, violation.reason,
+        fmt::format("{}: {}", mqtt::describe(violation.reason), violation.detail));
+}
+
 // Answers pile up for a client that sends without reading, so it has to wait for them to go.
 bool is_swamped(const Client& client) {
   constexpr std::size_t kMaxHeldAcks = 65535;
@@ -175,7 +228,8 @@ Decoded<std::size_t> receive_one(State& state, Client& client, std::string_view 
   if (!frame->complete) return 0;
   if (!connected) {
     on_connect(state, client, *frame);
-  } else if (const Decoded<> handled = handle(state, client, *frame); !handled) {
+  } else if (const Decoded<> handled = handle_or_defer(state, client, *frame, bytes.substr(0, frame->size));
+             !handled) {
     return tl::unexpected(handled.error());
   }
   return client.pause == Client::Pause::kNone ? frame->size : 0;
@@ -190,16 +244,19 @@ Received receive(State& state, Client& client, std::string_view bytes) {
     return {};
   }
   // Part of a large packet on a slow link is a sign of life too.
-  if (client.stage == Client::Stage::kConnected) client.heard = state.now.instant;
+  if (client.stage == Client::Stage::kConnected && !bytes.empty()) client.heard = state.now.instant;
   const std::uint64_t share = effort(state) + kEffortPerTurn;
   Received received;
   while (client.stage != Client::Stage::kClosed && !received.yielded) {
-    const auto size = receive_one(state, client, bytes.substr(received.bytes));
-    if (!size) {
-      ++state.counts.protocol_errors;
-      const auto [reason, detail] = size.error();
-      close(state, client, reason, fmt::format("{}: {}", mqtt::describe(reason), detail));
+    if (client.has_retry_due()) {
+      if (const Decoded<> retried = retry_deferred(state, client); !retried)
+        close_for(state, client, retried.error());
+      if (client.pause != Client::Pause::kNone) break;
+      received.yielded = effort(state) > share;
+      continue;
     }
+    const auto size = receive_one(state, client, bytes.substr(received.bytes));
+    if (!size) close_for(state, client, size.error());
     if (size.value_or(0) == 0) break;
     received = {received.bytes + *size, effort(state) > share};
     ++state.counts.packets_received;

@@ -65,6 +65,7 @@ void pause(State& state, Client& client, Client::Pause reason) {
 void resume(State& state, Client& client) {
   if (client.pause == Client::Pause::kConsumerBehind) client.heard = state.now.instant;
   client.pause = Client::Pause::kNone;
+  if (client.deferred) client.deferred->due = true;
   state.paused.erase(client.id);
   state.notice(client);
 }

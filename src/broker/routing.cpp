@@ -52,6 +52,11 @@ bool has_retained_room(State& state, const Message& message) {
 }
 
 void retain(State& state, const Message& message) {
+  // Nothing else holds back QoS 0, so the changes that wait for the disk would grow without end.
+  if (message.qos == 0 && state.journal.failing && is_disk_behind(state) && is_stored(message.topic)) {
+    ++state.counts.messages_refused;
+    return log::warning("a message on '{}' was not retained: the store cannot be written", message.topic);
+  }
   if (!has_retained_room(state, message)) {
     ++state.counts.messages_refused;
     log::warning("a message on '{}' was not retained: retained messages are at their limit", message.topic);

@@ -178,7 +178,8 @@ void close(State& state, Client& client, std::optional<Reason> reason, std::stri
     }
   }
   client.outbox.discard_held();
-  if (reason && client.session != nullptr && client.version == mqtt::Version::k5) {
+  const bool greeted = client.session != nullptr && client.connack_commit <= state.journal.durable();
+  if (reason && greeted && client.version == mqtt::Version::k5) {
     send(state, client, mqtt::Disconnect{*reason});
   }
   client.stage = Client::Stage::kClosed;

@@ -26,6 +26,7 @@ struct Statistics {
   std::uint64_t dropped_qos0 = 0;        // For a subscriber that was too far behind.
   std::uint64_t dropped_at_cap = 0;      // QoS 1 and 2, from a queue at its cap.
   std::uint64_t dropped_too_large = 0;   // Over a subscriber's Maximum Packet Size.
+  std::uint64_t dropped_denied = 0;      // Queued, and then forbidden by a new ACL or user.
   std::uint64_t dropped_unreadable = 0;  // Damaged on disk.
   std::uint64_t publishers_paused = 0;
   std::uint64_t commits = 0;

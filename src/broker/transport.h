@@ -11,7 +11,7 @@ struct Received {
 };
 
 // Handles the whole packets at the start of `bytes`. It also stops if the client is closed, or paused, in
-// which case the rest must be offered again once it is resumed.
+// which case the rest must be offered again once it is resumed. Call it too when Client::has_retry_due().
 Received receive(State& state, Client& client, std::string_view bytes);
 
 // The socket has taken some or none of the output that was taken from the outbox, but not all.

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "mqtt/encode.h"
+#include "mqtt/portable.h"
 
 namespace weir::connectors {
 namespace {
@@ -54,6 +55,7 @@ void BridgeSender::send_one(Slot& slot, mqtt::ClientSession& session, Timestamp 
       std::min<std::uint64_t>(terms.maximum_packet_size, settings_.packet_size)) {
     return give_up(slot, "it is larger than the far side takes");
   }
+  if (!mqtt::is_portable(publish)) return give_up(slot, "its topic or a property has a control character");
   if (!is_v5 && route_.incoming_topic(*topic)) echoes_.expect(*topic, message.payload, now);
   slot.packet_id = session.publish(publish);
   slot.done = publish.qos == 0;

@@ -199,7 +199,8 @@ void EventLoop::collect(broker::State& state, Connection& connection) {
   const bool closed = connection.stage == broker::Client::Stage::kClosed;
   const bool blocked = connection.socket.has_unsent() && !closed;
   if (blocked) broker::on_blocked(state, connection, false);
-  if (connection.stalled && connection.pause == broker::Client::Pause::kNone) {
+  if ((connection.stalled || connection.has_retry_due()) &&
+      connection.pause == broker::Client::Pause::kNone && !closed) {
     connection.stalled = false;
     connection.has_input = true;
   }

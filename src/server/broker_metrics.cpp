@@ -57,7 +57,7 @@ void write_broker_metrics(MetricsWriter& out, const Statistics& now, std::size_t
   for (const auto& [reason, count] :
        {std::pair("slow_qos0", now.dropped_qos0), std::pair("queue_cap", now.dropped_at_cap),
         std::pair("too_large", now.dropped_too_large), std::pair("damaged", now.dropped_unreadable),
-        std::pair("expired", now.messages_expired)}) {
+        std::pair("denied", now.dropped_denied), std::pair("expired", now.messages_expired)}) {
     out.sample(static_cast<double>(count), {{"reason", reason}});
   }
   out.gauge("weir_store_damaged", "Damaged stores kept aside in the data folder at start-up.",

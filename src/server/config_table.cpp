@@ -12,6 +12,8 @@ namespace {
 // Two of them joined, as a prefix and a filter are, still fit in an MQTT string.
 constexpr std::size_t kMaxTextBytes = 32'000;
 
+constexpr const char* kMosquittoHint = "the file must be TOML: docs/mosquitto.md translates a mosquitto.conf";
+
 bool is_usable_text(const toml::node& node) {
   const std::string_view text = node.value_exact<std::string_view>().value_or("");
   return !text.empty() && text.size() <= kMaxTextBytes && text.find('\0') == std::string_view::npos;
@@ -45,7 +47,9 @@ Result<> ConfigTable::read(std::string_view text, const std::string& path, const
     const toml::table root = toml::parse(text);
     ConfigTable(root, "", file).run(reader);
   } catch (const toml::parse_error& error) {
-    return fail("{}, line {}: {}", path, error.source().begin.line, error.description());
+    return Failure(Error{fmt::format("{}, line {}: {}", path, error.source().begin.line, error.description()),
+                         {},
+                         path.ends_with(".conf") ? kMosquittoHint : ""});
   }
   if (file.error) return Failure(std::move(*file.error));
   return {};

@@ -41,7 +41,9 @@ void run_until_stopped(Server& server) {
     if (const Result<> reloaded = server.reload()) {
       log::info("reloaded the configuration");
     } else {
-      log::error("the reload failed, and the old settings stay: {}", reloaded.error().message);
+      const Error& error = reloaded.error();
+      log::error("the reload failed, and the old settings stay: {}{}{}", error.message,
+                 error.hint.empty() ? "" : "; ", error.hint);
     }
   }
   log::info("stopping");

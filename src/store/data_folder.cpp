@@ -70,6 +70,12 @@ Result<> set_aside(const std::string& folder, const std::string& damage, Keep ke
   return sync_folder(folder);
 }
 
+std::uintmax_t size_or_zero(const std::string& file) {
+  std::error_code missing;
+  const std::uintmax_t size = fs::file_size(file, missing);
+  return missing ? 0 : size;
+}
+
 Result<std::unique_ptr<Store>> open_store(const std::string& folder, int lock) {
   const std::string file = fs::absolute(folder + "/weir.db");
   std::uint64_t expected_commits = noted_commits(lock);
@@ -77,8 +83,8 @@ Result<std::unique_ptr<Store>> open_store(const std::string& folder, int lock) {
     expected_commits = 0;
     return set_aside(folder, damage, Keep::kByMoving);
   };
-  std::error_code missing;
-  if ((fs::file_size(file, missing) == 0 || missing) && expected_commits > 0)
+  // SQLite would take a file of 0 or 1 bytes for a new one, and delete its write-ahead log.
+  if (size_or_zero(file) <= 1 && (expected_commits > 0 || size_or_zero(file + "-wal") > 0))
     WEIR_TRY(start_afresh("the file is empty or gone"));
   const auto open = [&] {
     // SQLite would let everyone read the files that it makes. It reports any failure here itself.

@@ -188,6 +188,36 @@ TEST(FullDisk, RefusesNewMessagesDeliversOldOnesAndRecovers) {
   EXPECT_THAT(older.accepted, ElementsAre("waits"));
 }
 
+TEST(FullDisk, RetainedQos0DoesNotPileUpBehindIt) {
+  Simulation sim({.backlog_bytes = 4096});
+  Peer publisher(sim, "publisher");
+  sim.disk.full = true;
+  publisher.publish("t", "finds out", 1, true);
+  sim.settle();
+  for (const std::string& topic : numbered(2000, "passing/")) {
+    publisher.publish(topic, "set", 0, true);
+    publisher.publish(topic, "", 0, true);
+  }
+  EXPECT_LT(sim.state().journal.backlog_bytes(), 8192);
+}
+
+TEST(FullDisk, AnOlderClientWaitsInBoundedMemoryAndLosesNothing) {
+  Simulation sim;
+  Peer pump(sim, "pump", kLong);
+  pump.subscribe("t", {2});
+  Peer older(sim, "older", 0, mqtt::Version::k311);
+  sim.disk.full = true;
+  older.publish("t", "in doubt", 2);
+  sim.settle();
+  std::vector<std::string> sent = numbered(40, std::string(100'000, '.'));
+  for (const std::string& payload : sent) older.publish("t", payload, 2);
+  sim.settle();
+  EXPECT_LT(sim.state().find_named("older", false)->client->deferred->bytes, 1'200'000);
+  sim.disk.full = false;
+  sent.insert(sent.begin(), "in doubt");
+  EXPECT_TRUE(pump.take() == sent);
+}
+
 // Each commit acknowledges the inputs that it has copied, so each is copied once whatever is lost.
 TEST(LocalCommit, IsAtomicAndOrderedThroughPowerLossAndAFullDisk) {
   for (unsigned seed = 0; seed < 20; ++seed) {

@@ -101,7 +101,7 @@ void Peer::publish(const std::string& topic, const std::string& payload, std::ui
 }
 
 bool Peer::write() {
-  if (client_ == nullptr || unsent_.empty()) return false;
+  if (client_ == nullptr || (unsent_.empty() && !client_->has_retry_due())) return false;
   const std::size_t used = receive(simulation_.state(), *client_, unsent_).bytes;
   unsent_.erase(0, used);
   return used > 0;

@@ -17,7 +17,11 @@ from raw_mqtt import Raw, connect_packet, packet, publish_packet, text
     (connect_packet(), 0x82),
     (packet(0x30, text(b"a") + b"\3\x23\0\0"), 0x94),
     (packet(0x82, b"\0\1\0" + text(b"$share/g/a") + b"\4"), 0x82),
-], ids=["length", "cut short", "wildcard", "too large", "second connect", "alias", "no local share"])
+    (publish_packet(b"a/b\r", b""), 0x81),
+    (publish_packet("a/\U0001ffff".encode(), b""), 0x81),
+    (packet(0x30, text(b"a") + b"\x08\x26" + text(b"k") + text("\x85".encode())), 0x81),
+], ids=["length", "cut short", "wildcard", "too large", "second connect", "alias", "no local share",
+        "control character", "non-character", "control character in a property"])
 def test_a_bad_packet_closes_that_connection_with_its_reason(server, sent, reason):
     bystander, offender = Raw(server.port), Raw(server.port, b"offender")
     offender.send(sent)
@@ -25,6 +29,19 @@ def test_a_bad_packet_closes_that_connection_with_its_reason(server, sent, reaso
     assert offender.read() is None
     assert bystander.publish(b"t", b"") == 0
     server.wait_for_log("disconnected 'offender'")
+
+
+def test_a_will_with_a_control_character_is_refused(server):
+    client = Raw(server.port, None)
+    client.send(packet(0x10, text(b"MQTT") + b"\5\6\0\0\0" + text(b"c") + b"\0" + text(b"a\n") + text(b"")))
+    assert client.read()[1][1] == 0x81
+
+
+def test_other_unicode_and_binary_correlation_data_are_taken(server, connect):
+    client = connect(server.port)
+    client.subscribe("#", 1)
+    client.publish("caf\xe9/\xa0\ufffd\U0001f321", "taken", CorrelationData=b"\0\n\xff")
+    assert client.payloads(1) == ["taken"]
 
 
 def test_damaged_conversations_leave_the_server_serving(server):

@@ -178,6 +178,15 @@ def test_prefixes_retain_flags_and_properties_cross(serve, mosquitto, connect, l
     assert payloads_before_end(far) == []
 
 
+def test_a_topic_on_which_mosquitto_would_hang_up_does_not_block_the_rest(serve, mosquitto, connect, listen):
+    far = listen(mosquitto.port, "up/#")
+    weir = serve("rules.sql", config=bridge(mosquitto.port, OUT),
+                 files={"rules.sql": "CREATE RULE r AS SELECT id FROM topic('in') INTO topic('up/{id}')"})
+    connect(weir.port).publish_all("in", ['{"id": "a\x85"}', '{"id": "b"}'])
+    assert far.receive().topic == "up/b"
+    assert metric(weir, "refused_total") == 1
+
+
 def test_tls_and_credentials_and_a_refused_topic(serve, peers, connect, tmp_path):
     cert, key = make_certificate(tmp_path, "hub", "DNS:localhost")
     subprocess.run(["mosquitto_passwd", "-c", "-b", tmp_path / "passwd", "site", "right"], check=True)

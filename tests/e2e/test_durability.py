@@ -109,6 +109,36 @@ def test_the_size_limit_refuses_until_a_queue_drains(serve, connect):
     assert client.payloads(1) == ["recovered"]
 
 
+def test_an_older_client_that_waits_for_room_can_make_it_by_draining_its_own_queue(serve, connect):
+    server = serve(config='[limits]\ndata_size = "1MiB"\nqueue_memory = "100KiB"')
+    leave_offline_session(server, connect)
+    accepted = publish_until_refused(Raw(server.port))
+
+    def publish_before_any_acknowledgement(paho):
+        for payload in ("first", "second"):
+            paho.publish("valve/2", payload, 1)
+
+    client = connect(server.port, "pump", version=4, persistent=True,
+                     prepare=publish_before_any_acknowledgement)
+    assert client.payloads(len(accepted) + 2) == [*accepted, "first", "second"]
+    assert "have to wait: the store is full" in server.log()
+
+
+def test_a_clean_start_is_on_disk_before_it_is_confirmed(server, connect):
+    leave_offline_session(server, connect)
+    Raw(server.port, b"pump")
+    server.kill()
+    assert not connect(server.start().port, "pump", persistent=True).session_present
+
+
+def test_a_message_too_large_for_its_subscriber_is_logged(server, connect):
+    client = connect(server.port, "small", MaximumPacketSize=100)
+    client.subscribe("t", 1)
+    connect(server.port).publish_all("t", ["x" * 100, "fits"])
+    assert client.payloads(1) == ["fits"]
+    server.wait_for_log("for 'small', which takes no packet over 100 bytes")
+
+
 def test_a_queue_at_its_cap_is_logged_and_counted(serve, connect):
     server = serve(config='[limits]\nqueue_size = "10KiB"')
     leave_offline_session(server, connect)
@@ -131,6 +161,17 @@ def test_a_damaged_store_is_kept_aside_and_reported(server, connect, damage):
     assert kept.read_bytes() == damaged
     assert str(kept.parent) in server.log()
     assert server.metric("weir_store_damaged") == 1
+
+
+@pytest.mark.parametrize("left", [b"", b"S"])
+def test_the_log_of_an_emptied_store_is_kept_even_without_the_lock_file(server, connect, left):
+    leave_offline_session(server, connect)
+    server.kill()
+    log = (server.data / "weir.db-wal").read_bytes()
+    (server.data / "weir.db").write_bytes(left)
+    (server.data / "lock").unlink()
+    assert "the store is damaged" in server.start().log()
+    assert [kept.read_bytes() for kept in server.data.glob("damaged-*/weir.db-wal")] == [log]
 
 
 def test_commits_lost_to_damage_in_the_log_are_reported_and_the_rest_kept(server, connect):

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import PATIENCE
+from harness import PATIENCE, WEIR
 
 ACL = """
 topic read public/#
@@ -77,3 +77,10 @@ def test_the_same_clients_get_in(ports, connect):
     for port in ports:
         admitted = [connect(port, prepare=as_user(*attempt)).code == 0 for attempt in attempts]
         assert admitted == [True, True, False, False, True]
+
+
+def test_a_mosquitto_conf_is_refused_with_a_pointer_to_the_manual(tmp_path):
+    (tmp_path / "mosquitto.conf").write_text("listener 1883\n")
+    done = subprocess.run([WEIR, "check", "-c", tmp_path / "mosquitto.conf"], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "mosquitto.conf, line 1" in done.stderr and "docs/mosquitto.md" in done.stderr

@@ -145,6 +145,8 @@ def test_another_user_taking_a_session_does_not_get_its_queue(serve, connect):
     for topic in ("secret", "open"):
         publisher.publish(topic, topic)
     assert connect(server.port, "id", persistent=True, prepare=login("eve", "")).payloads(1) == ["open"]
+    assert server.metric('weir_messages_dropped_total{reason="denied"}') == 1
+    server.wait_for_log("queued for 'id': it may no longer read 'secret'")
 
 
 def test_a_reload_changes_the_certificate_but_not_the_listeners(serve, connect, ca, tmp_path):
@@ -168,3 +170,9 @@ def test_an_open_listener_off_loopback_is_refused(tmp_path):
                           text=True, timeout=PATIENCE)
     assert done.returncode == 2
     assert "allow_anonymous" in done.stderr
+
+
+def test_a_failed_reload_gives_the_same_hint_as_a_failed_start(server):
+    (server.folder / "weir.toml").write_text("[limit]")
+    assert not server.reload()
+    assert "unknown key 'limit'; did you mean 'limits'?" in server.log()
