@@ -12,7 +12,12 @@ using Kind = plan::Source::Kind;
 // Beyond this, the one ordered stage is the limit and more threads only take memory.
 constexpr std::size_t kMaxThreads = 8;
 
-Result<std::unique_ptr<format::FileReader>> open_file(Reader& reader) {
+Result<std::unique_ptr<format::FileReader>> open_file(Reader& reader, const FileCheck& check) {
+  for (const std::string& path :
+       check ? WEIR_TRY(format::files_matching(reader.source().target)) : std::vector<std::string>{}) {
+    if (const Result<void> allowed = check(path); !allowed)
+      return fail_at(reader.source().span, allowed.error().message, allowed.error().hint);
+  }
   reader.detach();
   reader.attach(std::make_shared<Feed>(reader.source()));
   reader.watermark = kLongAgo;
@@ -61,8 +66,7 @@ class FileInput {
 
   Result<bool> read(Slot& slot) {
     ended_ = !WEIR_TRY(file_->read(*slot.chunk));
-    if (!ended_ && slot.chunk->first_line > 0 && options_.check_file)
-      WEIR_TRY(options_.check_file(slot.chunk->path));
+
     slot.bytes_read = file_->bytes_read();
     slot.origin = {.path = slot.chunk->path, .arrival = is_standard_input() ? wall_now() : options_.now};
     return !ended_;
@@ -158,7 +162,7 @@ Result<void> read_finite_sources(Flow& flow, const ReadOptions& options, operato
     std::list<FileInput> inputs;
     for (Reader* reader : readers) {
       if (reader->source().kind == Kind::File) {
-        inputs.emplace_back(*reader, WEIR_TRY(open_file(*reader)), options, turn);
+        inputs.emplace_back(*reader, WEIR_TRY(open_file(*reader, options.check_file)), options, turn);
       } else {
         read_from_memory(*reader, options, turn);
       }
@@ -168,11 +172,9 @@ Result<void> read_finite_sources(Flow& flow, const ReadOptions& options, operato
   return {};
 }
 
-Result<void> check_files(Flow& flow, const std::function<Result<void>(const std::string& path)>& check_file) {
+Result<void> check_files(Flow& flow, const FileCheck& check) {
   for (Reader& reader : flow.readers()) {
-    if (reader.source().kind != Kind::File) continue;
-    if (check_file) WEIR_TRY(check_file(reader.source().target));
-    WEIR_TRY(open_file(reader));
+    if (reader.source().kind == Kind::File) WEIR_TRY(open_file(reader, check));
   }
   return {};
 }

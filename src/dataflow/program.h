@@ -57,7 +57,7 @@ struct ProgramOptions {
   bool with_json = false;
   // Each may be empty. `trusted` is whether the SQL came from a file.
   std::function<Result<void>(const plan::Plan& plan, Flow::Kind kind, bool trusted)> check_plan;
-  std::function<Result<void>(const std::string& path)> check_untrusted_file;
+  FileCheck check_untrusted_file;
 };
 
 // The objects that exist, and their flows in an engine. Its errors are located already.

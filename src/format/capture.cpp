@@ -9,7 +9,7 @@ namespace weir::format {
 namespace {
 
 struct CaptureMembers {
-  Value time = Value::missing(), topic, qos, retain, length, base64, payload;
+  Value time = Value::missing(), topic, qos, retain, length, base64, payload, link, first_time;
   std::string_view payload_token;
 };
 
@@ -20,6 +20,8 @@ CaptureMembers members_of(Value object, Arena& arena) {
     const Value value = cursor.value(arena);
     if (name == "tst") members.time = value;
     if (name == "topic") members.topic = value;
+    if (name == "link") members.link = value;
+    if (name == "first_tst") members.first_time = value;
     if (name == "qos") members.qos = value;
     if (name == "retain") members.retain = value;
     if (name == "payloadlen") members.length = value;
@@ -62,7 +64,13 @@ Result<Captured> parse_captured(std::string_view line, Arena& arena, std::string
         fmt::format("payloadlen is {} but the payload has {} bytes; binary payloads need payload_base64",
                     members.length.as_int(), payload.size());
   }
-  return Captured{*arrival, members.topic.as_text(), payload, static_cast<int>(qos), retain};
+  return Captured{*arrival,
+                  members.topic.as_text(),
+                  payload,
+                  static_cast<int>(qos),
+                  retain,
+                  members.link.is(Type::Text) ? members.link.as_text() : "",
+                  read_time(members.first_time).value_or(*arrival)};
 }
 
 class CaptureFile final : public CaptureReader {
@@ -113,6 +121,12 @@ void append_captured(std::string& out, const Captured& message) {
   append_json(out, Value::time(message.arrival));
   out += R"(,"topic":)";
   append_json_string(out, message.topic);
+  if (!message.link.empty()) {
+    out += R"(,"link":)";
+    append_json_string(out, message.link);
+    out += R"(,"first_tst":)";
+    append_json(out, Value::time(message.first_arrival));
+  }
   const Value payload = text_or_bytes(message.payload);
   out += fmt::format(R"(,"qos":{},"retain":{:d},"payloadlen":{},"{}":)", message.qos, message.retain,
                      message.payload.size(), payload.is(Type::Text) ? "payload" : "payload_base64");

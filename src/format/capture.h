@@ -15,6 +15,9 @@ struct Captured {
   std::string_view payload;
   int qos = 0;
   bool retain = false;
+  // If another Weir forwarded it: that bridge's name, and when it arrived there.
+  std::string_view link;
+  Timestamp first_arrival = 0;
 };
 
 // Appends the line, with its newline.

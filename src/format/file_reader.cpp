@@ -12,19 +12,6 @@
 namespace weir::format {
 namespace {
 
-// A name that exists is taken as it is, even with brackets in it.
-Result<std::vector<std::string>> expand(const std::string& pattern) {
-  if (pattern.find_first_of("*?[") == std::string::npos || ::access(pattern.c_str(), F_OK) == 0) {
-    return std::vector{pattern};
-  }
-  glob_t found{};
-  ::glob(pattern.c_str(), 0, nullptr, &found);
-  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  ::globfree(&found);
-  if (paths.empty()) return fail("no file matches {}", excerpt(pattern, 400));
-  return paths;
-}
-
 std::shared_ptr<RecordSyntax> make_syntax(const std::shared_ptr<const Settings>& settings,
                                           const Fields& fields) {
   WEIR_CHECK(settings->syntax != Syntax::Sparkplug);
@@ -117,10 +104,22 @@ class FilesReader final : public FileReader {
 
 }  // namespace
 
+Result<std::vector<std::string>> files_matching(const std::string& pattern) {
+  if (pattern.find_first_of("*?[") == std::string::npos || ::access(pattern.c_str(), F_OK) == 0) {
+    return std::vector{pattern};
+  }
+  glob_t found{};
+  ::glob(pattern.c_str(), 0, nullptr, &found);
+  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  ::globfree(&found);
+  if (paths.empty()) return fail("no file matches {}", excerpt(pattern, 400));
+  return paths;
+}
+
 Result<std::unique_ptr<FileReader>> FileReader::open(const std::string& path,
                                                      std::shared_ptr<const Settings> settings,
                                                      std::vector<Field> fields) {
-  std::vector<std::string> paths = WEIR_TRY(expand(path));
+  std::vector<std::string> paths = WEIR_TRY(files_matching(path));
   auto reader = std::make_unique<FilesReader>(std::move(paths), std::move(settings),
                                               std::make_shared<const std::vector<Field>>(std::move(fields)));
   WEIR_TRY(reader->open_current());

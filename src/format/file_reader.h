@@ -8,6 +8,9 @@
 
 namespace weir::format {
 
+// The files that a path or glob stands for. A name that exists is taken as it is, even with brackets in it.
+Result<std::vector<std::string>> files_matching(const std::string& pattern);
+
 // Whole records from one file. Each thread keeps one and reuses it.
 class Chunk {
  public:

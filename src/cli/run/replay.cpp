@@ -32,6 +32,8 @@ Result<void> Replay::run(dataflow::Engine& engine,
                    .payload = texts.copy(message.payload),
                    .arrival = message.arrival,
                    .stored = message.retain,
+                   .link = texts.copy(message.link),
+                   .first_arrival = message.first_arrival,
                    .line = line_.number});
     bytes += message.topic.size() + message.payload.size();
     if (const bool waits = !reader_->ready(); waits || bytes >= kBatchBytes) {

@@ -140,10 +140,12 @@ bool RuleHost::take_messages() {
     ingest(input);
     for (Recorder& recorder : recorders_) {
       const auto matches = [&](const std::string& filter) { return mqtt::matches(filter, message.topic); };
-      if (std::any_of(recorder.filters.begin(), recorder.filters.end(), matches) &&
-          recorder.stream.takes_more()) {
+      const bool wanted = message.topic == connectors::kHeartbeatTopic ||
+                          std::any_of(recorder.filters.begin(), recorder.filters.end(), matches);
+      if (wanted && recorder.stream.takes_more()) {
         format::append_captured(recorder.stream.text(),
-                                {input.arrival, message.topic, message.payload, message.qos, false});
+                                {input.arrival, message.topic, message.payload, message.qos, false,
+                                 input.link, input.first_arrival});
       }
     }
     if (delivery.sequence == 0) continue;

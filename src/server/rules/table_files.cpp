@@ -1,7 +1,8 @@
 #include "server/rules/table_files.h"
 
-#include <glob.h>
 #include <sys/stat.h>
+
+#include "format/file_reader.h"
 
 namespace weir::server {
 namespace {
@@ -10,15 +11,13 @@ std::string fingerprint(const dataflow::Flow& table) {
   std::string print;
   for (const plan::Source& source : table.plan().sources) {
     if (source.kind != plan::Source::Kind::File) continue;
-    glob_t found{};
-    glob(source.target.c_str(), GLOB_NOCHECK, nullptr, &found);
-    for (std::size_t i = 0; i < found.gl_pathc; ++i) {
+    for (const std::string& path :
+         format::files_matching(source.target).value_or(std::vector<std::string>{})) {
       struct stat file{};
-      if (stat(found.gl_pathv[i], &file) != 0) continue;
-      print += fmt::format("{} {} {} {}.{}\n", found.gl_pathv[i], file.st_ino, file.st_size,
-                           file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
+      if (stat(path.c_str(), &file) != 0) continue;
+      print += fmt::format("{} {} {} {}.{}\n", path, file.st_ino, file.st_size, file.st_ctim.tv_sec,
+                           file.st_ctim.tv_nsec);
     }
-    globfree(&found);
   }
   return print;
 }

@@ -1,0 +1,2 @@
+add_executable(rescaling_bench main.cpp)
+target_link_libraries(rescaling_bench PRIVATE weir_dataflow)
