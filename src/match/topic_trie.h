@@ -1,10 +1,12 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
+
 #include <vector>
 
 #include "mqtt/topic.h"
@@ -54,10 +56,20 @@ class TopicTrie {
   }
 
  private:
+  struct Node;
+  // Children are found by their own names, so a look-up touches only the table and the child.
+  struct ByName {
+    using is_transparent = void;
+    static std::string_view of(std::string_view name) { return name; }
+    static std::string_view of(const std::unique_ptr<Node>& node) { return node->name; }
+    std::size_t operator()(const auto& key) const { return std::hash<std::string_view>{}(of(key)); }
+    bool operator()(const auto& a, const auto& b) const { return of(a) == of(b); }
+  };
+
   struct Node {
     Node* child(std::string_view level) const {
       const auto found = children.find(level);
-      return found == children.end() ? nullptr : found->second.get();
+      return found == children.end() ? nullptr : found->get();
     }
     Node& make_child(std::string_view level) {
       if (Node* existing = child(level)) return *existing;
@@ -66,20 +78,19 @@ class TopicTrie {
       made->parent = this;
       if (level == "+") plus = made.get();
       if (level == "#") hash = made.get();
-      const std::string_view key = made->name;
-      return *children.emplace(key, std::move(made)).first->second;
+      return **children.insert(std::move(made)).first;
     }
     void remove_child(const Node& node) {
       if (&node == plus) plus = nullptr;
       if (&node == hash) hash = nullptr;
-      children.erase(children.find(node.name));
+      children.erase(children.find(std::string_view(node.name)));
     }
 
     std::string name;
     Node* parent = nullptr;
     Node* plus = nullptr;  // The two wildcards are also among the children.
     Node* hash = nullptr;
-    std::unordered_map<std::string_view, std::unique_ptr<Node>> children;
+    absl::flat_hash_set<std::unique_ptr<Node>, ByName, ByName> children;
     std::optional<T> value;
   };
 
@@ -112,8 +123,8 @@ class TopicTrie {
       return 1 + (exact == nullptr ? 0 : visit_topics(*exact, rest, visit));
     }
     std::size_t steps = 1;
-    for (const auto& [name, child] : node.children) {
-      if (node.parent == nullptr && name.starts_with('$')) continue;
+    for (const std::unique_ptr<Node>& child : node.children) {
+      if (node.parent == nullptr && child->name.starts_with('$')) continue;
       steps += visit_topics(*child, level == "#" ? levels : rest, visit);
     }
     return steps;

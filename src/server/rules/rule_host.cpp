@@ -12,11 +12,14 @@
 namespace weir::server {
 namespace {
 
-constexpr std::size_t kBatchMessages = 1024;
+// Reached only under load, when it gives each of thousands of rules several messages at a time.
+constexpr std::size_t kBatchMessages = 32'768;
 constexpr std::size_t kMaxUnwrittenJournal = std::size_t{256} << 10;
 constexpr Micros kJournalDelay = kSecond;
 // With this much waiting for the disk the rules stop, which in turn holds their publishers.
 constexpr std::size_t kMaxStoreBacklog = std::size_t{64} << 20;
+// A checkpoint goes at the disk's pace, so that acknowledgements do not queue behind it.
+constexpr std::size_t kMaxCheckpointBacklog = std::size_t{2} << 20;
 constexpr Micros kRetryDelay = 5 * kMillisecond;
 
 dataflow::Input to_input(const broker::Message& message, Timestamp arrival) {
@@ -114,11 +117,13 @@ Timestamp RuleHost::turn(Timestamp now) {
   }
   if (store_.unwritten_bytes() > 0) journal_due_ = std::min(journal_due_, now + kJournalDelay);
   if (store_.wants_checkpoint()) store_.begin_checkpoint(commit_);
-  if (store_.is_checkpointing()) store_.continue_checkpoint(commit_);
+  const bool steps = store_.is_checkpointing() && (broker_.backlog_bytes() < kMaxCheckpointBacklog || store_.is_checkpoint_overdue());
+  if (steps) store_.continue_checkpoint(commit_);
   commit(now >= journal_due_);
   serve_streams();
 
-  if (took || store_.is_checkpointing()) return kLongAgo;
+  if (took || steps) return kLongAgo;
+  if (store_.is_checkpointing()) return std::min(program_.engine().next_wake(), now + kRetryDelay);
   const bool behind = std::any_of(queries_.begin(), queries_.end(), std::mem_fn(&Query::is_behind)) ||
                       std::any_of(recorders_.begin(), recorders_.end(),
                                   [](const Recorder& each) { return each.stream.is_behind(); });

@@ -8,7 +8,7 @@ namespace {
 
 using Kind = sql::Statement::Kind;
 constexpr std::size_t kMaxQueries = 64;
-constexpr int kMaxSettlingBatches = 64;
+constexpr int kMaxSettlingBatches = 4;
 
 std::string outcome_of(const dataflow::Change& change) {
   constexpr const char* kResults[] = {"created", "replaced", "dropped"};

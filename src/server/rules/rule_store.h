@@ -33,6 +33,8 @@ class RuleStore {
   bool has_changed() const { return journal_bytes_ + journal_.size() > 0; }
   void begin_checkpoint(broker::Commit& commit);
   bool is_checkpointing() const { return checkpoint_.has_value(); }
+  // The journal has grown faster than the checkpoint that is to replace it.
+  bool is_checkpoint_overdue() const { return journal_bytes_ > 4 * checkpoint_bytes_; }
   void continue_checkpoint(broker::Commit& commit);
   std::uint64_t checkpoints() const { return checkpoints_; }
 
