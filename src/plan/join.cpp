@@ -111,21 +111,22 @@ struct Side {
     inlet->add(time, expr::column(relation.time));
     const Materialiser into = builder.materialiser(prefix_of(relation), *inlet);
     times.push_back(into(expr::column(relation.time))->column);
-    for (const std::size_t source : relation.sources) {
-      const ExprPtr& spelt = builder.plan.sources[source].time;
-      if (spelt && is_straight_from(builder, relation)) raw_times.push_back(into(spelt)->column);
+    for (const std::size_t index : relation.sources) {
+      const Source& source = builder.plan.sources[index];
+      if (source.time && source.columns.front().id == relation.time)
+        raw_times.push_back(into(source.time)->column);
+    }
+    if (relation.asof_time == relation.time) {
+      for (const ColumnId id : relation.asof_left_times) raw_times.push_back(into(expr::column(id))->column);
     }
     for (Binding& binding : relation.bindings) binding = materialise(binding, into);
     builder.append(relation, std::move(made));
   }
-  static bool is_straight_from(const Builder& builder, const Relation& relation) {
-    return builder.plan.nodes[relation.node].source.has_value();
-  }
 
   operators::Inlet* inlet = nullptr;
   operators::ColumnList times;
-  operators::ColumnList
-      raw_times;  // The `time` column as the source spells it, which orders rows as event_time does.
+  // Other columns that order rows as event_time does, such as `time` as the source spells it.
+  operators::ColumnList raw_times;
 };
 
 Result<std::function<operators::OperatorPtr()>> make_stream_join(operators::StreamJoin spec,
@@ -171,6 +172,10 @@ Result<Relation> join_streams(Builder& builder, Relation left, Relation right, c
   left.sources.insert(left.sources.end(), right.sources.begin(), right.sources.end());
   left.finite &= right.finite;
   left.set_time(spec.time);
+  if (join.asof) {
+    left.asof_time = spec.time;
+    left.asof_left_times = a.times;
+  }
   left.spread.reset();
   left.tie = spec.side;
   left.ordered = false;

@@ -53,6 +53,9 @@ struct Relation {
   LazyExpr arrival;
 
   ColumnId time = 0;  // What the watermark speaks of.
+  // An ASOF JOIN keeps its left side's times, so while `time` is that join's, another can go by them.
+  std::optional<ColumnId> asof_time;
+  operators::ColumnList asof_left_times;
   std::optional<ColumnId> tie;
   std::optional<ColumnId> spread;
   std::vector<std::size_t> sources;
