@@ -9,6 +9,7 @@
 #include "broker/outbox.h"
 #include "broker/settings.h"
 #include "mqtt/topic_aliases.h"
+#include "schedule/pacer.h"
 
 namespace weir::broker {
 
@@ -18,7 +19,14 @@ struct Session;
 struct Client {
   enum class Stage : std::uint8_t { kConnecting, kConnected, kClosed };
   // Why its input is not being read. The packet that met the obstacle is offered again afterwards.
-  enum class Pause : std::uint8_t { kNone, kAuthenticating, kConsumerBehind, kNoRoom, kNotReading };
+  enum class Pause : std::uint8_t {
+    kNone,
+    kAuthenticating,
+    kConsumerBehind,
+    kNoRoom,
+    kNotReading,
+    kMatching
+  };
 
   // PUBLISH packets that wait for room, from a client too old to be refused. Its other packets go on
   // being read, since the room may have to come from what it acknowledges.
@@ -36,7 +44,14 @@ struct Client {
     mqtt::Reason reason;
   };
 
-  bool accepts_messages() const { return !blocked && outbox.size() < kOutboxBytes && !outbox.is_splicing(); }
+  // What the matching threads found for the PUBLISH that is to be offered again.
+  struct Matched {
+    Timestamp arrival;
+    std::vector<std::uint64_t> passed;
+  };
+
+  bool waits_for_broker() const { return pause == Pause::kConsumerBehind || pause == Pause::kMatching; }
+  bool accepts_messages() const { return !blocked && outbox.size() < outbox_limit && !outbox.is_splicing(); }
 
   // Whether receive() has something to do with no new input.
   bool has_retry_due() const { return deferred && deferred->due; }
@@ -52,6 +67,7 @@ struct Client {
   Pause pause = Pause::kNone;
   mqtt::Version version = mqtt::Version::k311;
   bool is_bridge = false;
+  bool wants_reasons = true;
   bool noticed = false;        // It is on its shard's attention list.
   bool awaits_commit = false;  // It is on the list of those.
   bool blocked = false;        // The socket has not taken all earlier output.
@@ -60,7 +76,11 @@ struct Client {
   std::optional<access::Verdict> verdict;
   std::unique_ptr<mqtt::TopicAliases> aliases;
 
+  std::unique_ptr<Matched> matched;
+  std::unique_ptr<schedule::Pacer> pacer;  // Once messages have had to leave room for urgent ones.
+
   Outbox outbox;
+  std::uint32_t outbox_limit = kOutboxBytes;
   Fifo<HeldAck> held_acks;
   std::unique_ptr<Deferred> deferred;  // Null unless it has packets.
   CommitNumber connack_commit = 0;     // What its CONNACK waits for.

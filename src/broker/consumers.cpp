@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "broker/condition.h"
 #include "broker/delivery.h"
 #include "broker/output.h"
+#include "broker/priority.h"
 #include "broker/records.h"
 #include "broker/routing.h"
 #include "broker/sessions.h"
@@ -11,23 +13,33 @@
 namespace weir::broker {
 namespace {
 
-void take_from(State& state, Session& session, Queue& queue, std::vector<Delivery>& batch,
-               std::size_t limit) {
-  while (batch.size() < limit) {
+const Entry* next_for_consumer(State& state, Session& session, bool only_urgent) {
+  return choose_next(state, session, [&](ChannelId channel) -> const Entry* {
+    const Queue& queue = session.queues[channel];
     // The next in order may be on its way from the disk.
-    if (session.pauses_publishers() && queue.has_spilled() && queue.next_reliable() == nullptr) return;
-    const Entry* next = queue.next(true);
-    if (next == nullptr) return;
-    Entry entry = pop(state, session, queue, *next);
-    // A rule sees every message whenever it runs, or replay would differ from the live run.
-    if (entry.message->expires < state.now.wall && !session.pauses_publishers()) {
+    if (session.pauses_publishers() && queue.has_spilled() && queue.next_reliable() == nullptr)
+      return nullptr;
+    return only_urgent && !has_right_of_way(state, session, channel) ? nullptr : queue.next(true);
+  });
+}
+
+void take_one(State& state, Session& session, const Entry& next, std::vector<Delivery>& batch) {
+  Entry entry = pop(state, session, session.queues[next.channel], next);
+  Delivery delivery{std::move(entry.message), entry.logged && session.durable ? entry.sequence : 0,
+                    entry.channel};
+  // A rule sees every message whenever it runs, or replay would differ from the live run.
+  if (!session.pauses_publishers()) {
+    if (delivery.message->expires < state.now.wall) {
       ++state.counts.messages_expired;
-      continue;
+      return;
     }
-    ++state.counts.messages_sent;
-    batch.push_back(
-        {std::move(entry.message), entry.logged && session.durable ? entry.sequence : 0, entry.channel});
+    ChannelStatistics& channel = state.channels[entry.channel];
+    channel.count_delivery(state.now.wall - delivery.message->arrival);
+    delivery.overtook = session.queues.size() > 1 && oldest_queued(session) < entry.sequence;
+    if (channel.settings.deadline > session.tightest_deadline) delivery.yields_to = session.tightest_deadline;
   }
+  ++state.counts.messages_sent;
+  batch.push_back(std::move(delivery));
 }
 
 Result<> check_message(const Message& message) {
@@ -84,26 +96,37 @@ void close_local(State& state, Session& session) {
 }
 
 Result<> check_filters(std::span<const std::string> filters) {
-  const auto bad = std::ranges::find_if_not(filters, mqtt::is_valid_filter);
-  if (bad != filters.end()) return fail("'{}' is not a valid topic filter", bad->substr(0, 200));
+  for (const std::string& filter : filters) {
+    const auto parsed = parse_filter(filter, true);
+    if (!parsed) return fail("'{}' is not a topic filter", filter.substr(0, 200));
+    WEIR_TRY(compile_condition(parsed->condition()));
+  }
   return {};
 }
 
-void change_local_filters(State& state, Session& session, std::span<const std::string> add,
-                          std::span<const std::string> remove) {
+Result<> change_local_filters(State& state, Session& session, std::span<const std::string> add,
+                              std::span<const std::string> remove) {
   for (const std::string& filter : remove) {
     if (remove_subscription(state, session, filter))
       records::erase_subscription(state.journal, session, filter);
   }
   for (const std::string& filter : add) {
     if (session.subscriptions.contains(filter)) continue;
-    records::put_subscription(state.journal, filter, add_subscription(state, session, filter, {{2, true}}));
+    const Subscription wanted{{2, true}, 0, parse_filter(filter, true).value().condition()};
+    records::put_subscription(state.journal, filter,
+                              *WEIR_TRY(compile_and_subscribe(state, session, filter, wanted)));
   }
+  return {};
 }
 
-void take_local(State& state, Session& session, std::vector<Delivery>& batch, std::size_t limit) {
+void take_local(State& state, Session& session, std::vector<Delivery>& batch, std::size_t limit,
+                bool only_urgent) {
   session.local->signalled = true;
-  for (Queue& queue : session.queues) take_from(state, session, queue, batch, limit);
+  while (batch.size() < limit) {
+    const Entry* next = next_for_consumer(state, session, only_urgent);
+    if (next == nullptr) break;
+    take_one(state, session, *next, batch);
+  }
   pump(state, session);
   if (batch.empty()) {
     session.local->signalled = false;

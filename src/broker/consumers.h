@@ -11,11 +11,12 @@ void close_local(State& state, Session& session);
 
 Result<> check_filters(std::span<const std::string> filters);
 // The filters must have been checked.
-void change_local_filters(State& state, Session& session, std::span<const std::string> add,
-                          std::span<const std::string> remove);
+Result<> change_local_filters(State& state, Session& session, std::span<const std::string> add,
+                              std::span<const std::string> remove);
 
 // Appends to `batch`.
-void take_local(State& state, Session& session, std::vector<Delivery>& batch, std::size_t limit);
+void take_local(State& state, Session& session, std::vector<Delivery>& batch, std::size_t limit,
+                bool only_urgent = false);
 
 Result<> check_commit(const Commit& commit);
 // The commit must have been checked, and is left hollow. `from` may be null.

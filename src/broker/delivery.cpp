@@ -1,10 +1,11 @@
 #include "broker/delivery.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "base/log.h"
 #include "broker/output.h"
+#include "broker/overflow.h"
+#include "broker/priority.h"
 
 namespace weir::broker {
 namespace {
@@ -13,22 +14,19 @@ using mqtt::Awaiting;
 using mqtt::PacketType;
 using Placement = Recipient::Placement;
 
-constexpr std::size_t kScarceMemoryBytes = 64 << 10;
-
-std::size_t memory_limit(const State& state, const Session& session) {
-  const Settings& settings = state.settings;
-  // Publishers stop well short of this; the rest is for local commits, which cannot be refused.
-  if (session.pauses_publishers()) return 16 * settings.queue_memory_bytes;
-  const bool scarce = state.counts.queue_memory_bytes > settings.total_queue_memory_bytes;
-  return scarce ? std::min<std::size_t>(kScarceMemoryBytes, settings.queue_memory_bytes)
-                : settings.queue_memory_bytes;
+// A quarter of the window is kept for urgent messages, and the queue ahead of them is kept short.
+bool leaves_room(const Session& session) {
+  const Client& client = *session.client;
+  return session.window.has_room(client.receive_maximum - (client.receive_maximum + 2) / 4) &&
+         (!client.pacer || session.window.bytes() < client.pacer->window());
 }
 
 // A persistent session's QoS 2 message must be recorded as sent before it is.
-bool can_send(const State& state, const Session& session, std::uint8_t qos) {
+bool can_send(const State& state, const Session& session, std::uint8_t qos, ChannelId channel) {
   if (qos == 2 && session.durable && state.journal.failing) return false;
   return qos == 0 || (session.window.has_room(session.client->receive_maximum) &&
-                      session.window.bytes() < state.settings.queue_memory_bytes);
+                      session.window.bytes() < state.settings.queue_memory_bytes &&
+                      (has_right_of_way(state, session, channel) || leaves_room(session)));
 }
 
 mqtt::Properties outbound_properties(State& state, const Message& message, const Handling& handling) {
@@ -82,19 +80,28 @@ void write(State& state, Client& client, const mqtt::Publish& publish, Routed& r
 }
 
 // Only a persistent session sends anything twice, so only its window keeps the message.
-void send_message(State& state, Session& session, const Handling& handling, Routed& routed) {
+std::uint16_t add_to_window(State& state, Session& session, const Handling& handling, Routed& routed) {
   Client& client = *session.client;
+  if (!client.pacer && !has_right_of_way(state, session, routed.channel))
+    client.pacer = std::make_unique<schedule::Pacer>();
+  Entry kept =
+      session.durable ? Entry{routed.shared(), routed.sequence, handling, routed.channel, true} : Entry();
+  const std::size_t bytes = session.durable || client.pacer ? Entry::kOverhead + routed.message.size() : 0;
+  const std::uint16_t packet_id =
+      session.window.add(std::move(kept), handling.qos == 1 ? Awaiting::kPuback : Awaiting::kPubrec,
+                         static_cast<std::uint32_t>(bytes));
+  if (client.pacer) client.pacer->on_sent(packet_id, session.window.bytes(), state.now.instant);
+  if (handling.qos == 2 && session.durable) hold_output(state, client, true);
+  return packet_id;
+}
+
+void send_message(State& state, Session& session, const Handling& handling, Routed& routed) {
   mqtt::Publish publish;
-  if (!prepare(state, client, routed.message, handling, publish)) return;
-  if (handling.qos > 0) {
-    Entry kept =
-        session.durable ? Entry{routed.shared(), routed.sequence, handling, routed.channel, true} : Entry();
-    const auto bytes = static_cast<std::uint32_t>(kept.message ? kept.cost() : 0);
-    publish.packet_id =
-        session.window.add(std::move(kept), handling.qos == 1 ? Awaiting::kPuback : Awaiting::kPubrec, bytes);
-    if (handling.qos == 2 && session.durable) hold_output(state, client, true);
-  }
-  write(state, client, publish, routed);
+  if (!prepare(state, *session.client, routed.message, handling, publish)) return;
+  if (handling.qos > 0) publish.packet_id = add_to_window(state, session, handling, routed);
+  if (!routed.borrowed)
+    state.channels[routed.channel].count_delivery(state.now.wall - routed.message.arrival);
+  write(state, *session.client, publish, routed);
 }
 
 void send_release(State& state, Client& client, std::uint16_t packet_id) {
@@ -133,64 +140,25 @@ void resend(State& state, Session& session, mqtt::SendWindow<Entry>::Slot& slot)
   send_release(state, client, slot.packet_id);
 }
 
-// Channels are served in their order.
 bool send_next(State& state, Session& session) {
   if (auto* slot = session.window.resend(session.client->receive_maximum)) {
     resend(state, session, *slot);
     return true;
   }
-  for (Queue& queue : session.queues) {
+  const Entry* next = choose_next(state, session, [&](ChannelId channel) {
+    const Queue& queue = session.queues[channel];
     const Entry* head = queue.next_reliable();
-    const Entry* next = queue.next(head != nullptr && can_send(state, session, head->handling.qos));
-    if (next == nullptr) continue;
-    const Entry entry = pop(state, session, queue, *next);
-    if (entry.message->expires < state.now.wall) {
-      ++state.counts.messages_expired;
-    } else if (is_still_allowed(state, session, *entry.message)) {
-      Routed routed{*entry.message, entry.message, false, entry.channel, entry.sequence};
-      send_message(state, session, entry.handling, routed);
-    }
-    return true;
+    return queue.next(head != nullptr && can_send(state, session, head->handling.qos, channel));
+  });
+  if (next == nullptr) return false;
+  const Entry entry = pop(state, session, session.queues[next->channel], *next);
+  if (entry.message->expires < state.now.wall) {
+    ++state.counts.messages_expired;
+  } else if (is_still_allowed(state, session, *entry.message)) {
+    Routed routed{*entry.message, entry.message, entry.borrowed, entry.channel, entry.sequence};
+    send_message(state, session, entry.handling, routed);
   }
-  return false;
-}
-
-bool is_over_cap(const State& state, const Session& session) {
-  return session.total(&Queue::reliable_bytes) > state.settings.queue_bytes && !session.pauses_publishers();
-}
-
-// Messages in flight are older still than those dropped, and would pin the log behind them.
-std::size_t abandon_in_flight(Session& session, ChannelId channel) {
-  std::size_t abandoned = 0;
-  for (auto& slot : session.window.slots()) {
-    if (!slot.item.message || slot.item.channel != channel) continue;
-    slot.item = {};
-    ++abandoned;
-  }
-  return abandoned;
-}
-
-// Drops from the last channel first. Spilled messages come through memory to be dropped.
-void enforce_cap(State& state, Session& session) {
-  std::size_t dropped = 0;
-  for (std::size_t channel = session.queues.size(); channel-- > 0 && is_over_cap(state, session);) {
-    Queue& queue = session.queues[channel];
-    const std::size_t before = dropped;
-    for (; queue.next_reliable() != nullptr && is_over_cap(state, session); ++dropped) {
-      pop(state, session, queue, *queue.next_reliable());
-    }
-    if (dropped > before) {
-      dropped += abandon_in_flight(session, static_cast<ChannelId>(channel));
-      queue.acknowledged_through = queue.taken_through();
-      state.journal.note_progress(session);
-    }
-    if (queue.has_spilled()) break;
-  }
-  if (dropped == 0) return;
-  session.dropped += dropped;
-  state.counts.dropped_at_cap += dropped;
-  log::warning("the queue of '{}' is at its cap of {} bytes: dropped its oldest messages, {} so far",
-               session.name, state.settings.queue_bytes, session.dropped);
+  return true;
 }
 
 void request_loads(State& state, Session& session) {
@@ -198,7 +166,7 @@ void request_loads(State& state, Session& session) {
   for (std::size_t channel = 0; channel < session.queues.size(); ++channel) {
     Queue& queue = session.queues[channel];
     if (!queue.has_spilled() || queue.loading || queue.reliable_memory_bytes() > low_water) continue;
-    if (!session.is_attended() && !is_over_cap(state, session)) continue;
+    if (!session.is_attended() && !is_over_cap(state, session, static_cast<ChannelId>(channel))) continue;
     queue.loading = true;
     state.journal.reads.push_back(
         {session.id, static_cast<ChannelId>(channel), queue.loaded_through(), queue.logged_through()});
@@ -212,32 +180,42 @@ void signal(State& state, Session& session) {
   state.ready_consumers.push_back(local.ready);
 }
 
-void drop_qos0(State& state, Session& session) {
-  if (!session.is_attended()) return;
-  ++state.counts.dropped_qos0;
-  if (std::has_single_bit(++session.dropped)) {
-    log::warning("'{}' is too far behind: dropped QoS 0 messages, {} so far", session.name, session.dropped);
-  }
-}
-
 }  // namespace
 
 Placement place(const State& state, const Recipient& recipient, const Routed& routed) {
   const Session& session = *recipient.session;
   const std::uint8_t qos = recipient.handling.qos;
   if (session.client != nullptr && session.client->accepts_messages() && !session.has_backlog() &&
-      can_send(state, session, qos)) {
+      can_send(state, session, qos, recipient.channel)) {
     return Placement::kSend;
   }
   if (!session.is_attended()) return qos == 0 ? Placement::kDrop : Placement::kSpill;
-  const bool fits = session.total(&Queue::memory_bytes) < memory_limit(state, session);
+  if (recipient.channel >= session.queues.size()) return Placement::kMemory;
+  const Queue& queue = session.queues[recipient.channel];
+  const bool fits = queue.memory_bytes() < memory_limit(state, session);
   if (qos == 0) {
     // A subscriber is owed every retained message, but not any number of times over.
     const bool owed = routed.borrowed && session.total(&Queue::count) < 4 * state.retained.count();
-    return fits || owed ? Placement::kMemory : Placement::kDrop;
+    return fits || owed || makes_room_for_qos0(state, session, recipient.channel) ? Placement::kMemory
+                                                                                  : Placement::kDrop;
   }
-  const bool spilled = routed.channel < session.queues.size() && session.queues[routed.channel].has_spilled();
-  return fits && !spilled ? Placement::kMemory : Placement::kSpill;
+  return fits && !queue.has_spilled() ? Placement::kMemory : Placement::kSpill;
+}
+
+void enqueue(State& state, const Recipient& recipient, Routed& routed) {
+  Queue& queue = recipient.session->queue(recipient.channel);
+  if (state.channels.settings(recipient.channel).overflow == Overflow::kLatest) {
+    if (!queue.newest) queue.newest = std::make_unique<NewestByTopic>();
+    queue.newest->note(recipient.handling.qos > 0, routed.message.topic, routed.sequence);
+  }
+  if (recipient.placement == Placement::kSpill) {
+    ++state.counts.messages_spilled;
+    return queue.spill(routed.sequence, 1, routed.stored_bytes);
+  }
+  Entry entry{routed.shared(),   routed.sequence,       recipient.handling,
+              recipient.channel, recipient.is_logged(), routed.borrowed};
+  state.counts.queue_memory_bytes += entry.cost();
+  queue.push(std::move(entry));
 }
 
 void deliver(State& state, const Recipient& recipient, Routed& routed) {
@@ -245,21 +223,13 @@ void deliver(State& state, const Recipient& recipient, Routed& routed) {
   switch (recipient.placement) {
     case Placement::kSend:
       if (recipient.is_logged()) {
-        session.queue(routed.channel).bypass(routed.sequence);
+        session.queue(recipient.channel).bypass(routed.sequence);
         state.journal.note_progress(session);
       }
       return send_message(state, session, recipient.handling, routed);
-    case Placement::kDrop: return drop_qos0(state, session);
+    case Placement::kDrop: return count_dropped_qos0(state, session, routed.channel);
     case Placement::kSpill:
-      ++state.counts.messages_spilled;
-      session.queue(routed.channel).spill(routed.sequence, 1, routed.stored_bytes);
-      break;
-    case Placement::kMemory:
-      Entry entry{routed.shared(), routed.sequence,       recipient.handling,
-                  routed.channel,  recipient.is_logged(), routed.borrowed};
-      state.counts.queue_memory_bytes += entry.cost();
-      session.queue(routed.channel).push(std::move(entry));
-      break;
+    case Placement::kMemory: enqueue(state, recipient, routed);
   }
   pump(state, session);
 }
@@ -268,7 +238,7 @@ void pump(State& state, Session& session) {
   if (!session.has_backlog()) return;
   while (session.client != nullptr && session.client->accepts_messages() && send_next(state, session)) {
   }
-  enforce_cap(state, session);
+  enforce_limits(state, session);
   request_loads(state, session);
   if (session.local) signal(state, session);
 }
@@ -276,6 +246,8 @@ void pump(State& state, Session& session) {
 void on_acknowledgement(State& state, Client& client, const mqtt::Ack& ack) {
   Session& session = *client.session;
   if (session.window.acknowledge(ack) && session.durable) state.journal.note_progress(session);
+  if (client.pacer)
+    client.pacer->on_acknowledged(ack.packet_id, session.tightest_deadline, state.now.instant);
   if (ack.type == PacketType::kPubrec && !mqtt::is_failure(ack.reason))
     send_release(state, client, ack.packet_id);
   pump(state, session);
@@ -306,7 +278,10 @@ Entry pop(State& state, Session& session, Queue& queue, const Entry& next) {
   state.counts.queue_memory_bytes -= next.cost();
   // What a durable consumer takes stays in the log until it is acknowledged.
   if (next.logged && !(session.local && session.durable)) state.journal.note_progress(session);
-  return queue.pop(next);
+  const bool was_refusing = !state.paused.empty() && refuses_more(state, session, next.channel);
+  Entry entry = queue.pop(next);
+  if (was_refusing && !refuses_more(state, session, entry.channel)) resume_publishers(state);
+  return entry;
 }
 
 bool is_behind(const State& state, const Session& session) {

@@ -23,6 +23,8 @@ struct Routed {
 // Decides where the message would go, and changes nothing.
 Recipient::Placement place(const State& state, const Recipient& recipient, const Routed& routed);
 void deliver(State& state, const Recipient& recipient, Routed& routed);
+// For a placement in memory or on disk; it only adds to the queue.
+void enqueue(State& state, const Recipient& recipient, Routed& routed);
 
 // Moves whatever can move: drops past the cap, sends or signals, and asks for spilled messages.
 void pump(State& state, Session& session);

@@ -91,6 +91,7 @@ std::string negotiate(State& state, Client& client, const mqtt::Connect& connect
   const mqtt::Properties asked = connect.properties;
   client.receive_maximum = static_cast<std::uint16_t>(std::min<std::uint32_t>(
       asked.number(Property::kReceiveMaximum).value_or(kReceiveMaximum), kReceiveMaximum));
+  client.wants_reasons = asked.number(Property::kRequestProblemInformation) != 0;
   client.max_packet_bytes =
       std::min(asked.number(Property::kMaximumPacketSize).value_or(UINT32_MAX), mqtt::kLargestPacketBytes);
   if (const auto aliases = asked.number(Property::kTopicAliasMaximum).value_or(0); aliases > 0) {

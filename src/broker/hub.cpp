@@ -5,6 +5,7 @@
 #include "access/secret.h"
 #include "base/log.h"
 #include "broker/handshake.h"
+#include "broker/priority.h"
 #include "broker/restore.h"
 #include "broker/sessions.h"
 #include "broker/system_topics.h"
@@ -33,12 +34,14 @@ Hub::Turn::~Turn() {
   const bool wake_timers = state.next_timer() < hub_.timers_sleep_until_;
   if (wake_timers) hub_.timers_sleep_until_ = kLongAgo;
   const bool wake_passwords = !state.password_checks.empty();
+  const std::size_t matchers = std::min(hub_.idle_matchers_, state.jobs.scheduler.waiting());
   const auto ready = std::exchange(state.ready_consumers, {});
   lock_.unlock();
 
   if (wake_store) hub_.store_work_.notify_one();
   if (wake_timers) hub_.earlier_timer_.notify_one();
   if (wake_passwords) hub_.password_work_.notify_one();
+  for (std::size_t i = 0; i < matchers; ++i) hub_.matching_work_.notify_one();
   for (const auto& signal : ready) {
     const std::lock_guard lock(signal->mutex);
     if (signal->call) signal->call();
@@ -52,8 +55,11 @@ Hub::Hub(store::Store& store, std::size_t shards) : store_(store), committer_(st
 Result<std::unique_ptr<Hub>> Hub::open(store::Store& store, Settings settings,
                                        std::shared_ptr<const access::Policy> policy, std::size_t shards) {
   auto hub = std::make_unique<Hub>(store, shards);
-  hub->reconfigure(std::move(settings), std::move(policy));
   State& state = hub->state_;
+  state.now = {monotonic_now(), wall_now()};
+  state.settings = std::move(settings);
+  state.policy = std::move(policy);
+  state.jobs.scheduler = schedule::Scheduler(shards);
   state.started = state.now.instant;
   state.assigned_id_prefix = fmt::format("weir-{}-", access::random_hex(6));
   WEIR_TRY(restore(state, store));
@@ -69,6 +75,7 @@ Hub::~Hub() {
   }
   earlier_timer_.notify_all();
   password_work_.notify_all();
+  matching_work_.notify_all();
   store_work_.notify_all();
   for (std::thread& helper : helpers_) helper.join();
   if (store_thread_.joinable()) store_thread_.join();
@@ -79,6 +86,8 @@ void Hub::start(std::function<void(std::size_t)> wake) {
   wake_ = std::move(wake);
   publish_system_topics(state_);
   helpers_.emplace_back(&Hub::run_timers, this);
+  for (std::size_t core = 0; core < state_.attention.size(); ++core)
+    helpers_.emplace_back(&Hub::run_matching, this, core);
   for (std::size_t i = 0; i < (state_.attention.size() + 1) / 2; ++i)
     helpers_.emplace_back(&Hub::run_password_checks, this);
 }
@@ -88,6 +97,7 @@ void Hub::reconfigure(Settings settings, std::shared_ptr<const access::Policy> p
   state_.settings = std::move(settings);
   state_.policy = std::move(policy);
   for (const auto& [id, session] : state_.sessions) refresh_permissions(state_, *session);
+  apply_channels(state_);
   state_.journal.await();
 }
 

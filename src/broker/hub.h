@@ -69,6 +69,8 @@ class Hub final : public LocalBroker {
   void run_store();
   void run_timers();
   void run_password_checks();
+  bool wait_for_tasks();
+  void run_matching(std::size_t core);
 
   store::Store& store_;
   std::mutex mutex_;
@@ -84,6 +86,8 @@ class Hub final : public LocalBroker {
   std::condition_variable round_finished_;
   std::condition_variable earlier_timer_;
   std::condition_variable password_work_;
+  std::condition_variable matching_work_;
+  std::size_t idle_matchers_ = 0;
   std::thread store_thread_;
   std::vector<std::thread> helpers_;
 };

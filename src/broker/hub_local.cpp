@@ -1,6 +1,7 @@
 // The Hub as a LocalBroker: each call is one Turn around the logic.
 #include <set>
 
+#include "broker/condition.h"
 #include "broker/consumers.h"
 #include "broker/hub.h"
 #include "broker/routing.h"
@@ -32,19 +33,23 @@ class HubConsumer final : public Consumer {
     for (const auto& [text, subscription] : session_.subscriptions) {
       if (!wanted.contains(text)) unwanted.push_back(text);
     }
-    change_local_filters(turn.state(), session_, filters, unwanted);
-    return {};
+    return change_local_filters(turn.state(), session_, filters, unwanted);
   }
 
   Result<> change_filters(std::span<const std::string> add, std::span<const std::string> remove) override {
     WEIR_TRY(check_filters(add));
-    change_local_filters(Hub::Turn(hub_).state(), session_, add, remove);
-    return {};
+    return change_local_filters(Hub::Turn(hub_).state(), session_, add, remove);
   }
 
   bool take(std::vector<Delivery>& batch, std::size_t limit) override {
     batch.clear();
     take_local(Hub::Turn(hub_).state(), session_, batch, limit);
+    return !batch.empty();
+  }
+
+  bool take_urgent(std::vector<Delivery>& batch, std::size_t limit) override {
+    batch.clear();
+    take_local(Hub::Turn(hub_).state(), session_, batch, limit, true);
     return !batch.empty();
   }
 
@@ -85,8 +90,14 @@ void Hub::erase_consumer(std::string_view name) {
 }
 
 std::vector<SharedMessage> Hub::retained(std::string_view filter) {
-  if (!mqtt::is_valid_filter(filter)) return {};
-  return retained_matching(Turn(*this).state(), filter);
+  const auto parsed = parse_filter(filter, true);
+  if (!parsed) return {};
+  const auto condition = compile_condition(parsed->condition());
+  if (!condition) return {};
+  const Turn turn(*this);
+  std::vector<SharedMessage> found = retained_matching(state_, parsed->filter);
+  if (*condition) state_.content.keep_passing(**condition, found, state_.work);
+  return found;
 }
 
 Result<> Hub::commit(Commit commit) {
@@ -132,6 +143,11 @@ bool Hub::delete_session(std::string_view client_id) {
   return was_connected || session != nullptr;
 }
 
-Statistics Hub::statistics() { return gather_statistics(Turn(*this).state()); }
+Statistics Hub::statistics() {
+  const Turn turn(*this);
+  Statistics statistics = gather_statistics(state_);
+  statistics.channels = state_.channels.all();
+  return statistics;
+}
 
 }  // namespace weir::broker

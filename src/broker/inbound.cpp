@@ -19,6 +19,7 @@ using mqtt::Reason;
 
 Decoded<Message> to_message(State& state, Client& client, const mqtt::Publish& publish) {
   Message message{publish.topic, publish.payload, {}, state.now.wall, kNever, publish.qos, publish.retain};
+  if (client.matched) message.arrival = client.matched->arrival;
   const mqtt::Properties properties = publish.properties;
   if (properties.bytes.empty()) return message;
   if (properties.number(Property::kSubscriptionId))
@@ -58,11 +59,15 @@ void refuse_publish(State& state, Client& client, const mqtt::Publish& publish, 
 
 void route_publish(State& state, Client& client, const mqtt::Publish& publish, const Message& message) {
   Session& session = *client.session;
-  const Admission admission = offer(state, message, session);
+  const Admission admission = offer(state, message, client);
   switch (admission) {
     case Admission::kDiskFull: return refuse_publish(state, client, publish, "the store is full");
     case Admission::kRetainedFull:
       return refuse_publish(state, client, publish, "retained messages are at their limit");
+    case Admission::kQueueFull:
+      if (client.version == mqtt::Version::k5) ++state.channels[state.channels.of(message.topic)].refused;
+      return refuse_publish(state, client, publish, "a subscriber's queue is full");
+    case Admission::kMatching: return pause(state, client, Client::Pause::kMatching);
     case Admission::kBehind:
       ++state.counts.publishers_paused;
       return pause(state, client, Client::Pause::kConsumerBehind);
@@ -196,6 +201,7 @@ Decoded<> retry_deferred(State& state, Client& client) {
     deferred.bytes -= sizeof(std::string) + deferred.packets.pop().size();
     if (deferred.packets.empty()) client.deferred.reset();
   }
+  if (client.pause == Client::Pause::kNone) client.matched.reset();
   return handled;
 }
 
@@ -232,7 +238,9 @@ Decoded<std::size_t> receive_one(State& state, Client& client, std::string_view 
              !handled) {
     return tl::unexpected(handled.error());
   }
-  return client.pause == Client::Pause::kNone ? frame->size : 0;
+  if (client.pause != Client::Pause::kNone) return 0;
+  client.matched.reset();
+  return frame->size;
 }
 
 }  // namespace
@@ -267,12 +275,14 @@ Received receive(State& state, Client& client, std::string_view bytes) {
 
 void on_blocked(State& state, Client& client, bool made_progress) {
   if (client.stage == Client::Stage::kClosed) return;
+  if (expects_urgent_messages(client)) client.outbox_limit = kShortOutputBytes;
   if (made_progress || !client.blocked) client.last_write = state.now.instant;
   if (!std::exchange(client.blocked, true)) arm_client_timer(state, client);
 }
 
 void on_drained(State& state, Client& client) {
   if (client.stage == Client::Stage::kClosed) return;
+  if (!client.blocked) client.outbox_limit = std::min<std::uint32_t>(2 * client.outbox_limit, kOutboxBytes);
   if (std::exchange(client.blocked, false) || client.outbox.is_splicing()) state.notice(client);
   if (client.pause == Client::Pause::kNotReading) resume(state, client);
   if (client.session != nullptr) pump(state, *client.session);

@@ -2,7 +2,7 @@
 
 namespace weir::broker {
 
-std::size_t Journal::append(Sequence sequence, ChannelId channel, const Message& message,
+std::size_t Journal::append(Sequence sequence, const Message& message,
                             std::span<const Recipient> recipients) {
   store::Transaction& transaction = open_.transaction;
   store::Transaction::Append record{sequence, transaction.records.size()};
@@ -11,7 +11,8 @@ std::size_t Journal::append(Sequence sequence, ChannelId channel, const Message&
   record.size = transaction.records.size() - record.offset;
   for (const Recipient& recipient : recipients) {
     if (!recipient.is_logged()) continue;
-    transaction.recipients.push_back({recipient.session->queue_id(channel), recipient.handling.stored()});
+    transaction.recipients.push_back(
+        {recipient.session->queue_id(recipient.channel), recipient.handling.stored()});
     ++record.recipient_count;
   }
   transaction.appends.push_back(record);

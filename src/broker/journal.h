@@ -39,8 +39,7 @@ struct Group {
 class Journal {
  public:
   // Logs the message for those recipients that need it, and returns the record's size.
-  std::size_t append(Sequence sequence, ChannelId channel, const Message& message,
-                     std::span<const Recipient> recipients);
+  std::size_t append(Sequence sequence, const Message& message, std::span<const Recipient> recipients);
   void change(store::Change change);
   void release(store::QueueId queue, Sequence through) {
     open_.transaction.releases.push_back({queue, through});

@@ -20,6 +20,9 @@ struct Delivery {
   SharedMessage message;  // With the QoS and retain flag that it was published with.
   Sequence sequence = 0;  // Zero if it is not in the log, and so needs no acknowledgement.
   ChannelId channel = 0;
+  bool overtook = false;  // Older messages are still queued, on other channels.
+  // If more urgent messages may come, the shortest deadline among them; else kNever.
+  Micros yields_to = kNever;
 };
 
 struct ConsumerOptions {
@@ -40,6 +43,7 @@ struct ConsumerOptions {
 };
 
 // Gets each message that matches any of its filters once, in the order of routing on each channel.
+// With kSpill, channels are served by deadline; with kPausePublishers everything is on channel 0.
 // Only with kSpill may QoS 0 pass messages that are waiting on disk. Destroying it waits for a
 // running `ready`, and must come before the broker's end.
 class Consumer {
@@ -47,6 +51,7 @@ class Consumer {
   virtual ~Consumer() = default;
 
   // Both are in force on return, and cost no more than the filters that they are given or remove.
+  // A filter may start with "$where/".
   // Retained messages are not delivered. An invalid filter is an error, and changes nothing.
   virtual Result<> set_filters(std::span<const std::string> filters) = 0;
   virtual Result<> change_filters(std::span<const std::string> add, std::span<const std::string> remove) = 0;
@@ -54,6 +59,9 @@ class Consumer {
   // Replaces `batch` with up to `limit` (at least 1) messages; false if none is ready. The broker does
   // not hand one out twice in a run, so the caller keeps those that it may have to send again.
   virtual bool take(std::vector<Delivery>& batch, std::size_t limit) = 0;
+
+  // The same, leaving alone the channels that yield to others.
+  virtual bool take_urgent(std::vector<Delivery>& batch, std::size_t limit) = 0;
 
   virtual SessionInfo info() const = 0;
 };

@@ -58,12 +58,13 @@ void release_held_output(State& state) {
 
 void pause(State& state, Client& client, Client::Pause reason) {
   client.pause = reason;
-  if (reason != Client::Pause::kAuthenticating) state.paused.insert(client.id);
+  if (reason != Client::Pause::kAuthenticating && reason != Client::Pause::kMatching)
+    state.paused.insert(client.id);
   state.notice(client);
 }
 
 void resume(State& state, Client& client) {
-  if (client.pause == Client::Pause::kConsumerBehind) client.heard = state.now.instant;
+  if (client.waits_for_broker()) client.heard = state.now.instant;
   client.pause = Client::Pause::kNone;
   if (client.deferred) client.deferred->due = true;
   state.paused.erase(client.id);

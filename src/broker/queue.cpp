@@ -62,7 +62,14 @@ const Entry* Queue::next(bool reliable_too) const {
   return reliable != nullptr && reliable->sequence < loose_.front().sequence ? reliable : &loose_.front();
 }
 
+Sequence Queue::oldest() const {
+  const Sequence on_disk = has_spilled() ? loaded_through_ + 1 : UINT64_MAX;
+  return std::min(reliable_.empty() ? on_disk : reliable_.front().sequence,
+                  loose_.empty() ? UINT64_MAX : loose_.front().sequence);
+}
+
 Entry Queue::pop(const Entry& next) {
+  if (newest) newest->forget(next.handling.qos > 0, next.message->topic, next.sequence);
   if (next.handling.qos == 0) {
     loose_bytes_ -= next.cost();
     return loose_.pop();

@@ -4,6 +4,7 @@
 
 #include "base/fifo.h"
 #include "broker/message.h"
+#include "broker/newest_by_topic.h"
 
 namespace weir::broker {
 
@@ -36,6 +37,7 @@ class Queue {
   bool empty() const { return reliable_.empty() && loose_.empty() && !has_spilled(); }
   bool has_spilled() const { return loaded_through_ < logged_through_; }
   std::size_t count() const { return reliable_.size() + loose_.size() + spilled_count_; }
+  std::size_t loose_count() const { return loose_.size(); }
   std::size_t memory_bytes() const { return reliable_bytes_ + loose_bytes_; }
   std::size_t reliable_memory_bytes() const { return reliable_bytes_; }
   std::size_t reliable_bytes() const { return reliable_bytes_ + spilled_bytes_; }
@@ -61,6 +63,8 @@ class Queue {
   // Takes what one of those gave.
   Entry pop(const Entry& next);
 
+  // No waiting message is older; the greatest Sequence if there is none.
+  Sequence oldest() const;
   Sequence loaded_through() const { return loaded_through_; }
   Sequence logged_through() const { return logged_through_; }
   Sequence taken_through() const { return taken_through_; }
@@ -68,6 +72,7 @@ class Queue {
   Sequence acknowledged_through = 0;  // By a local consumer.
   Sequence released_through = 0;      // The store has been told so.
   bool loading = false;
+  std::unique_ptr<NewestByTopic> newest;  // Only with Overflow::kLatest.
 
  private:
   Fifo<Entry> reliable_;

@@ -1,5 +1,7 @@
 #include "broker/records.h"
 
+#include "base/log.h"
+#include "broker/condition.h"
 #include "broker/sessions.h"
 
 namespace weir::broker::records {
@@ -122,6 +124,13 @@ void erase_session(Journal& journal, const Session& session) {
   journal.change(Change::erase_prefix(kSubscriptions, key));
 }
 
+void put_channels(State& state) {
+  state.journal.change(Change::put(kChannels, "layout", encoded([&](auto& out) {
+                                     out.text(state.channels.stored_layout);
+                                     out.varint(state.channels.layout_since);
+                                   })));
+}
+
 Group seal(State& state) {
   Group group = state.journal.seal();
   store::Transaction& transaction = group.transaction;
@@ -140,6 +149,13 @@ Group seal(State& state) {
 bool read_next_sequence(State& state, const store::KeyValue& record) {
   state.next_sequence = ByteReader(record.value).varint();
   return record.key == kNextSequenceKey && state.next_sequence > 0;
+}
+
+bool read_channels(State& state, const store::KeyValue& record) {
+  ByteReader in(record.value);
+  state.channels.stored_layout = in.text();
+  state.channels.layout_since = in.varint();
+  return in.ok();
 }
 
 bool read_session(State& state, const store::KeyValue& record) {
@@ -172,10 +188,9 @@ bool read_subscription(State& state, const store::KeyValue& record) {
   const Subscription subscription{{in.fixed<std::uint8_t>(), in.fixed<bool>(), in.fixed<bool>()},
                                   static_cast<std::uint32_t>(in.varint()),
                                   std::string(in.text())};
-  if (!in.ok() ||
-      !(session->local ? mqtt::is_valid_filter(text) : mqtt::parse_subscription(text).has_value()))
-    return false;
-  add_subscription(state, *session, text, subscription);
+  if (!in.ok() || !parse_filter(text, session->local != nullptr)) return false;
+  if (const auto added = compile_and_subscribe(state, *session, text, subscription); !added)
+    log::error("'{}' has lost its subscription to '{}': {}", session->name, text, added.error().message);
   return true;
 }
 

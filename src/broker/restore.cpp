@@ -1,6 +1,7 @@
 #include "broker/restore.h"
 
 #include "broker/delivery.h"
+#include "broker/priority.h"
 #include "broker/records.h"
 
 namespace weir::broker {
@@ -46,6 +47,7 @@ Result<> catch_up(State& state, store::Store& store, Session& session, ChannelId
 
 Result<> restore(State& state, store::Store& store) {
   WEIR_TRY(read_space(state, store, records::kMeta, records::read_next_sequence));
+  WEIR_TRY(read_space(state, store, records::kChannels, records::read_channels));
   WEIR_TRY(read_space(state, store, records::kSessions, records::read_session));
   WEIR_TRY(read_space(state, store, records::kSubscriptions, records::read_subscription));
   WEIR_TRY(read_space(state, store, records::kProgress, records::read_progress));
@@ -64,6 +66,7 @@ Result<> restore(State& state, store::Store& store) {
   for (const auto& [id, session] : state.sessions) {
     for (Queue& queue : session->queues) queue.bypass(queue.acknowledged_through);
   }
+  apply_channels(state);
   return {};
 }
 

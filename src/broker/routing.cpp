@@ -4,6 +4,8 @@
 
 #include "base/log.h"
 #include "broker/delivery.h"
+#include "broker/matching.h"
+#include "broker/overflow.h"
 
 namespace weir::broker {
 namespace {
@@ -12,11 +14,15 @@ struct Needs {
   bool log = false;
   bool durability = false;
   bool patience = false;
+  bool room = false;
 };
 
 Needs plan(const State& state, std::span<Recipient> recipients, const Routed& routed, Needs needs = {}) {
   for (Recipient& recipient : recipients) {
+    recipient.channel = recipient.session->queue_for(routed.channel);
     recipient.placement = place(state, recipient, routed);
+    if (recipient.channel != kDefaultChannel && recipient.handling.qos > 0)
+      needs.room |= refuses_more(state, *recipient.session, recipient.channel);
     if (recipient.is_logged()) {
       needs.log = true;
       needs.durability |= recipient.session->durable;
@@ -29,8 +35,7 @@ Needs plan(const State& state, std::span<Recipient> recipients, const Routed& ro
 void dispatch(State& state, std::span<const Recipient> recipients, Routed& routed, bool log) {
   routed.sequence = state.next_sequence++;
   state.work += recipients.size();
-  if (log)
-    routed.stored_bytes = state.journal.append(routed.sequence, routed.channel, routed.message, recipients);
+  if (log) routed.stored_bytes = state.journal.append(routed.sequence, routed.message, recipients);
   for (const Recipient& recipient : recipients) deliver(state, recipient, routed);
 }
 
@@ -72,13 +77,12 @@ void route_matches(State& state, Routed& routed, bool log) {
   for (Recipient& repeat : state.matches.repeats) dispatch_alone(state, repeat, routed);
 }
 
-}  // namespace
-
-Admission offer(State& state, const Message& message, const Session& publisher) {
+Admission offer_matched(State& state, Routed& routed, const Session& publisher) {
+  const Message& message = routed.message;
   state.subscriptions.match(message, &publisher, state.matches);
-  Routed routed{message};
   const Needs first = plan(state, state.matches.recipients, routed);
   const Needs needs = plan(state, state.matches.repeats, routed, first);
+  if (needs.room && message.qos > 0) return Admission::kQueueFull;
   const bool stores_retained = message.retain && message.qos > 0;
   const bool stores_packet_id = message.qos == 2 && publisher.durable;
   if (needs.log || stores_retained || stores_packet_id) {
@@ -102,9 +106,28 @@ Admission offer(State& state, const Message& message, const Session& publisher) 
                                                                  : Admission::kDone;
 }
 
+}  // namespace
+
+Admission offer(State& state, const Message& message, Client& publisher) {
+  Routed routed{.message = message, .channel = state.channels.of(message.topic)};
+  if (has_content_work(state, publisher)) {
+    const Screening screening = screen(state, message, routed.channel, publisher);
+    if (screening != Screening::kMatched)
+      return screening == Screening::kHeld ? Admission::kMatching : Admission::kDone;
+  }
+  return offer_matched(state, routed, *publisher.session);
+}
+
 void publish(State& state, const Message& message, const Session* publisher) {
+  const bool is_will = publisher != nullptr && !publisher->local;
+  if (is_will && queue_behind_jobs(state, message, *publisher)) return;
+  if (!state.content.empty()) match_at_once(state, message);
+  publish_matched(state, message, publisher);
+}
+
+void publish_matched(State& state, const Message& message, const Session* publisher) {
   state.subscriptions.match(message, publisher, state.matches);
-  Routed routed{message};
+  Routed routed{.message = message, .channel = state.channels.of(message.topic)};
   route_matches(state, routed, plan(state, state.matches.recipients, routed).log);
 }
 
@@ -116,10 +139,9 @@ std::vector<SharedMessage> retained_matching(State& state, std::string_view filt
 void send_retained(State& state, const Subscription& subscription,
                    const std::vector<SharedMessage>& messages) {
   for (const SharedMessage& message : messages) {
-    if (!subscription.session->permissions.may_receive(message->topic)) continue;
     Recipient recipient{subscription.session, {0, true}};
     apply_subscription(subscription, message->qos, recipient.handling);
-    Routed routed{*message, message, true};
+    Routed routed{*message, message, true, state.channels.of(message->topic)};
     dispatch_alone(state, recipient, routed);
   }
 }

@@ -18,16 +18,20 @@ namespace weir::broker {
 
 struct Client;
 struct Session;
+struct SharedGroup;
 using SessionId = std::uint64_t;
+using FilterId = std::uint64_t;  // Of a content filter. Never used twice.
 
 struct Subscription {
   mqtt::SubscriptionOptions options;
   std::uint32_t identifier = 0;
-  std::string condition;  // The text of a content filter. It is stored, but nothing sets it yet.
+  std::string condition;  // The text of its content filter, if it has one.
 
   Session* session = nullptr;
   mqtt::SharedFilter parsed;  // Points into its key in the session.
   std::size_t position = 0;   // In the index's list.
+  FilterId filter_id = 0;
+  SharedGroup* filtered_group = nullptr;
 };
 
 struct Will {
@@ -72,12 +76,19 @@ struct Session {
   bool is_attended() const { return client != nullptr || (local && local->ready); }
   bool pauses_publishers() const { return local && local->ready && local->pauses_publishers; }
 
+  void note_deadline(Micros deadline) { tightest_deadline = std::min(tightest_deadline, deadline); }
+  // Rules need one order over all topics, so theirs is one queue.
+  ChannelId queue_for(ChannelId channel) const { return local && local->pauses_publishers ? 0 : channel; }
+
   SessionId id = 0;  // Never used twice.
   Client* client = nullptr;
   std::unique_ptr<LocalEnd> local;
   bool durable = false;
   bool record_changed = false;
   bool progress_changed = false;
+  std::uint8_t overtaking = 0;  // Messages in a row that went ahead of a less urgent channel.
+  ChannelId last_overtaken = 0;
+  Micros tightest_deadline = kNever;  // Among the channels that it has subscribed to.
 
   // Its place among the recipients of the message numbered `match_stamp`.
   std::uint32_t match_index = 0;

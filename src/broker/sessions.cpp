@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "base/log.h"
+#include "broker/condition.h"
 #include "broker/delivery.h"
 #include "broker/output.h"
 #include "broker/records.h"
@@ -65,7 +66,7 @@ Instant write_deadline(const State& state, const Client& client) {
 
 // Hearing from a client does not move its timer; the timer finds that out when it fires.
 void check_client(State& state, Client& client) {
-  if (client.pause == Client::Pause::kConsumerBehind) client.heard = state.now.instant;
+  if (client.waits_for_broker()) client.heard = state.now.instant;
   if (write_deadline(state, client) <= state.now.instant) {
     close(state, client, std::nullopt, "it has stopped reading");
   } else if (silence_deadline(client) > state.now.instant) {
@@ -76,6 +77,11 @@ void check_client(State& state, Client& client) {
     ++state.counts.connections_refused;
     close(state, client, std::nullopt, "it did not finish connecting in time");
   }
+}
+
+void unindex(State& state, const Subscription& subscription) {
+  state.subscriptions.remove(subscription);
+  if (subscription.filter_id != 0) state.content.remove(subscription);
 }
 
 }  // namespace
@@ -93,7 +99,8 @@ Session& create_session(State& state, std::string_view name, bool local, Session
 
 void end_session(State& state, Session& session) {
   WEIR_CHECK(session.client == nullptr);
-  for (const auto& [text, subscription] : session.subscriptions) state.subscriptions.remove(subscription);
+  for (const auto& [text, subscription] : session.subscriptions) unindex(state, subscription);
+  if (session.has_backlog()) resume_publishers(state);
   state.counts.subscriptions -= session.subscriptions.size();
   publish_will(state, session);
   state.set_timer(session.timer, {kNever, Timer::Kind::kSession, session.id});
@@ -131,23 +138,36 @@ SessionInfo describe(const Session& session) {
   return info;
 }
 
-Subscription& add_subscription(State& state, Session& session, std::string_view text,
-                               const Subscription& wanted) {
+Result<Subscription*> add_subscription(State& state, Session& session, std::string_view text,
+                                       const Subscription& wanted, const match::ContentFilter* filter) {
+  // Keeping its filter's identity keeps the messages that are being matched just now [MQTT-3.8.4-4].
+  if (const auto old = session.subscriptions.find(text);
+      old != session.subscriptions.end() && old->second.condition == wanted.condition) {
+    old->second.options = wanted.options;
+    old->second.identifier = wanted.identifier;
+    return &old->second;
+  }
+  const bool local = session.local != nullptr;
+  const FilterId filter_id =
+      filter == nullptr ? 0 : WEIR_TRY(state.content.add(parse_filter(text, local).value().filter, *filter));
   remove_subscription(state, session, text);
   auto& [key, subscription] = *session.subscriptions.emplace(text, wanted).first;
   subscription.session = &session;
-  subscription.parsed = session.local ? mqtt::SharedFilter{{}, key} : mqtt::parse_subscription(key).value();
+  subscription.parsed = parse_filter(key, local).value();
+  subscription.filter_id = filter_id;
   state.subscriptions.add(subscription);
-  session.subscription_bytes += filter_cost(text);
+  if (filter != nullptr) state.content.bind(subscription);
+  session.note_deadline(state.channels.tightest_deadline(subscription.parsed.filter));
+  session.subscription_bytes += subscription_cost(text, subscription.condition);
   ++state.counts.subscriptions;
-  return subscription;
+  return &subscription;
 }
 
 bool remove_subscription(State& state, Session& session, std::string_view text) {
   const auto found = session.subscriptions.find(text);
   if (found == session.subscriptions.end()) return false;
-  state.subscriptions.remove(found->second);
-  session.subscription_bytes -= filter_cost(text);
+  unindex(state, found->second);
+  session.subscription_bytes -= subscription_cost(text, found->second.condition);
   --state.counts.subscriptions;
   session.subscriptions.erase(found);
   return true;

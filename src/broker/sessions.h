@@ -2,6 +2,10 @@
 
 #include "broker/state.h"
 
+namespace weir::match {
+struct ContentFilter;
+}
+
 // The life cycle of connections, sessions, wills and subscriptions.
 namespace weir::broker {
 
@@ -15,8 +19,9 @@ void refresh_permissions(const State& state, Session& session);
 SessionInfo describe(const Session& session);
 
 // `text` must be valid. Replaces a subscription to the same text. Neither records the change.
-Subscription& add_subscription(State& state, Session& session, std::string_view text,
-                               const Subscription& wanted);
+// `filter` is wanted.condition compiled, or null if that is empty; only with one can it fail.
+Result<Subscription*> add_subscription(State& state, Session& session, std::string_view text,
+                                       const Subscription& wanted, const match::ContentFilter* filter);
 bool remove_subscription(State& state, Session& session, std::string_view text);
 
 // Takes in a new connection, and closes it if there are too many.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "broker/channel_settings.h"
 
 namespace weir::broker {
 
@@ -17,6 +18,7 @@ struct Settings {
   std::uint64_t sessions = 1'000'000;
   Micros max_keep_alive = 0;  // Imposed on MQTT 5 clients; 0 leaves it to them.
   std::vector<std::string> refused_filters;
+  std::vector<ChannelSettings> channels;
 
   std::uint64_t queue_memory_bytes = 8 << 20;          // Of each session, before it spills.
   std::uint64_t total_queue_memory_bytes = 256 << 20;  // Past this, sessions spill almost at once.
@@ -30,5 +32,7 @@ inline constexpr std::uint16_t kReceiveMaximum = 1024;  // In flight, in each di
 inline constexpr std::size_t kMaxConnectBytes = 256 << 10;
 // Messages beyond this much unwritten output stay in their queues, where they can still be ordered.
 inline constexpr std::size_t kOutboxBytes = 256 << 10;
+// The same, and the limit on what the kernel has yet to send, for a slow client that gets urgent messages.
+inline constexpr std::size_t kShortOutputBytes = 8 << 10;
 
 }  // namespace weir::broker

@@ -7,8 +7,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "broker/channels.h"
 #include "broker/client.h"
 #include "broker/journal.h"
+#include "broker/match_jobs.h"
 #include "broker/retained.h"
 #include "broker/settings.h"
 #include "broker/statistics.h"
@@ -45,6 +47,7 @@ struct PasswordCheck {
 // and `now`, and leave their effects in outboxes, the journal and the lists below. The stages are
 //   inbound, handshake: packets in        sessions: their life cycle        routing: who gets a message
 //   delivery: queues to packets out       persistence, restore: to and from the store
+//   matching: content filters             priority, overflow: what channels do to queues
 struct State {
   // Asks the client's transport to look at it: it has output, is closed, or is paused or resumed.
   void notice(Client& client) {
@@ -94,6 +97,9 @@ struct State {
   Names client_names;
   Names consumer_names;
   SubscriptionIndex subscriptions;
+  ContentIndex content;
+  MatchJobs jobs;
+  Channels channels;
   Retained retained;
   Journal journal;
   std::set<Timer> timers;
@@ -110,6 +116,7 @@ struct State {
 
   // Kept only so that the hot path does not allocate.
   Matches matches;
+  std::vector<const Entry*> heads;
   std::string inbound_properties;
   std::string outbound_properties;
 };

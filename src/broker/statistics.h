@@ -1,11 +1,42 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 
 #include "base/time.h"
+#include "broker/channel_settings.h"
 
 namespace weir::broker {
+
+struct ChannelStatistics {
+  static constexpr std::array<Micros, 14> kLatencyBounds = {100,     250,     500,         1000,   2500,
+                                                            5000,    10'000,  20'000,      50'000, 100'000,
+                                                            250'000, kSecond, 5 * kSecond, kMinute};
+
+  void count_delivery(Micros latency) {
+    std::size_t bucket = 0;
+    while (bucket < kLatencyBounds.size() && latency > kLatencyBounds[bucket]) ++bucket;
+    ++latencies[bucket];
+    total_latency += static_cast<double>(std::max<Micros>(latency, 0));
+    ++delivered;
+    if (latency > settings.deadline) ++late;
+  }
+
+  double failure_rate() const {
+    const std::uint64_t all = delivered + refused + dropped;
+    return all == 0 ? 0 : static_cast<double>(late + refused + dropped) / static_cast<double>(all);
+  }
+
+  ChannelSettings settings;
+  std::uint64_t delivered = 0;  // Once for each subscriber or bridge.
+  std::uint64_t late = 0;       // Of those.
+  std::uint64_t refused = 0;    // Messages, by overloaded matching or a full queue.
+  std::uint64_t dropped = 0;    // From a full queue.
+  std::uint64_t scheduled = 0;  // Messages that went through the matching threads.
+  std::array<std::uint64_t, kLatencyBounds.size() + 1> latencies{};  // The last has no bound.
+  double total_latency = 0;
+};
 
 struct Statistics {
   // Totals since the start.
@@ -44,6 +75,8 @@ struct Statistics {
   std::uint64_t queue_memory_bytes = 0;
   std::uint64_t store_bytes = 0;
   std::uint64_t store_full = 0;  // 1 while new durable messages are refused.
+
+  std::vector<ChannelStatistics> channels;  // The default comes first.
 };
 
 // A client's session, connected or not, or a local consumer.

@@ -3,10 +3,13 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "broker/condition.h"
 #include "broker/output.h"
 #include "broker/records.h"
 #include "broker/routing.h"
 #include "broker/sessions.h"
+#include "data/encoding.h"
+#include "mqtt/wire.h"
 
 namespace weir::broker {
 namespace {
@@ -20,8 +23,13 @@ class RetainedOwed {
  public:
   explicit RetainedOwed(State& state) : state_(state), work_before_(state.work) {}
 
-  void add(std::string_view filter) {
-    std::vector<SharedMessage> found = retained_matching(state_, filter);
+  // The ACL comes first, so a content filter is never run on what its owner may not read.
+  void add(std::string_view filter, const Subscription& subscription, const match::ContentFilter* condition) {
+    std::vector<SharedMessage> found = retained_matching(state_, subscription.parsed.filter);
+    std::erase_if(found, [&](const SharedMessage& message) {
+      return !subscription.session->permissions.may_receive(message->topic);
+    });
+    if (condition != nullptr) state_.content.keep_passing(*condition, found, state_.work);
     count_ += found.size();
     owed_.emplace_back(filter, std::move(found));
   }
@@ -44,24 +52,56 @@ class RetainedOwed {
   std::vector<std::pair<std::string_view, std::vector<SharedMessage>>> owed_;
 };
 
-std::optional<mqtt::Violation> objection(const State& state, const Session& session, const Filter& filter,
-                                         const RetainedOwed& owed) {
+struct Refusal {
+  Reason reason;
+  std::string why;
+};
+
+// A subscription that has passed every check.
+struct Request {
+  Subscription wanted;
+  std::optional<match::ContentFilter> condition;
+};
+
+std::vector<std::string_view> where_properties(const mqtt::Subscribe& subscribe) {
+  std::vector<std::string_view> found;
+  for (const mqtt::PropertyEntry& entry : subscribe.properties.entries()) {
+    if (entry.name == "where") found.push_back(entry.text);
+  }
+  return found;
+}
+
+tl::expected<Request, Refusal> examine(State& state, const Session& session, const Filter& filter,
+                                       std::span<const std::string_view> wheres, const RetainedOwed& owed) {
+  const auto refuse = [](Reason reason, std::string why) {
+    return tl::unexpected(Refusal{reason, std::move(why)});
+  };
   const auto parsed = mqtt::parse_subscription(filter.text);
-  if (!parsed) return {{Reason::kTopicFilterInvalid, "it is not a valid filter"}};
+  if (!parsed) return refuse(Reason::kTopicFilterInvalid, "it is not a valid filter");
   const auto& refused = state.settings.refused_filters;
-  if (std::ranges::find(refused, parsed->filter) != refused.end()) {
-    return {{Reason::kUnspecifiedError, "the configuration refuses it"}};
-  }
-  if (session.subscription_bytes + filter_cost(filter.text) > state.settings.subscription_bytes &&
-      !session.subscriptions.contains(filter.text)) {
-    return {{Reason::kQuotaExceeded, "the session has too many subscriptions"}};
-  }
+  if (std::ranges::find(refused, parsed->filter) != refused.end())
+    return refuse(Reason::kUnspecifiedError, "the configuration refuses it");
+  if (wheres.size() + (parsed->where.empty() ? 0 : 1) > 1)
+    return refuse(Reason::kTopicFilterInvalid, "it has more than one content filter; join them with AND");
+  if (!wheres.empty() && wheres[0].empty())
+    return refuse(Reason::kTopicFilterInvalid, "its content filter is empty");
   if (owed.is_excessive())
-    return {{Reason::kQuotaExceeded, "its packet asks for too many retained messages"}};
-  if (state.journal.failing && is_disk_behind(state) && (session.durable || filter.options.qos > 0)) {
-    return {{Reason::kQuotaExceeded, "the store cannot be written"}};
-  }
-  return std::nullopt;
+    return refuse(Reason::kQuotaExceeded,
+                  "its packet asks for too many retained messages or content filters");
+  Subscription wanted{filter.options, 0, wheres.empty() ? parsed->condition() : std::string(wheres[0])};
+  const auto old = session.subscriptions.find(filter.text);
+  const std::size_t freed =
+      old == session.subscriptions.end() ? 0 : subscription_cost(filter.text, old->second.condition);
+  if (session.subscription_bytes - freed + subscription_cost(filter.text, wanted.condition) >
+      state.settings.subscription_bytes)
+    return refuse(Reason::kQuotaExceeded, "the session has too many subscriptions");
+  if (state.journal.failing && is_disk_behind(state) && (session.durable || filter.options.qos > 0))
+    return refuse(Reason::kQuotaExceeded, "the store cannot be written");
+  constexpr std::uint64_t kWorkToCompileAByte = 8;
+  state.work += kWorkToCompileAByte * wanted.condition.size();
+  auto condition = compile_condition(wanted.condition);
+  if (!condition) return refuse(Reason::kTopicFilterInvalid, condition.error().message);
+  return Request{std::move(wanted), std::move(*condition)};
 }
 
 bool is_shared(const Filter& filter) { return filter.text.starts_with("$share/"); }
@@ -78,6 +118,39 @@ void send_suback(State& state, Client& client, const mqtt::Suback& suback) {
   send(state, client, suback);
 }
 
+tl::expected<void, Refusal> grant(State& state, Client& client, const Filter& filter, Request& request,
+                                  RetainedOwed& owed) {
+  Session& session = *client.session;
+  if (client.is_bridge) request.wanted.options.no_local = request.wanted.options.retain_as_published = true;
+  const bool retained = wants_retained(session, filter);
+  const match::ContentFilter* condition = request.condition ? &*request.condition : nullptr;
+  const Result<Subscription*> added =
+      add_subscription(state, session, filter.text, request.wanted, condition);
+  if (!added) return tl::unexpected(Refusal{Reason::kQuotaExceeded, added.error().message});
+  records::put_subscription(state.journal, filter.text, **added);
+  if (retained) owed.add(filter.text, **added, condition);
+  return {};
+}
+
+// It is left out if the client has not asked for it, or has no room for it [MQTT-3.9.2-1].
+std::string reason_property(const Client& client, std::string_view why, std::size_t filters) {
+  constexpr std::size_t kLongest = 400, kHeaderBytes = 16;
+  const std::string text = excerpt(why, kLongest);
+  std::string property;
+  if (client.wants_reasons && !why.empty() && mqtt::is_valid_string(text) &&
+      kHeaderBytes + filters + text.size() <= client.max_packet_bytes)
+    mqtt::add_property(property, mqtt::Property::kReasonString, text);
+  return property;
+}
+
+bool adds_content_filter(const mqtt::Subscribe& subscribe) {
+  return subscribe.properties.user("where") ||
+         std::ranges::any_of(subscribe.filters, [](const Filter& filter) {
+           const auto parsed = mqtt::parse_subscription(filter.text);
+           return parsed && !parsed->where.empty();
+         });
+}
+
 }  // namespace
 
 mqtt::Decoded<> on_subscribe(State& state, Client& client, const mqtt::Subscribe& subscribe) {
@@ -85,7 +158,8 @@ mqtt::Decoded<> on_subscribe(State& state, Client& client, const mqtt::Subscribe
                           [](const Filter& each) { return is_shared(each) && each.options.no_local; })) {
     return mqtt::forbidden("a shared subscription cannot be No Local");
   }
-  if (is_disk_behind(state) && !state.journal.failing) {
+  if ((is_disk_behind(state) && !state.journal.failing) ||
+      (state.jobs.restarted > 0 && adds_content_filter(subscribe))) {
     pause(state, client, Client::Pause::kConsumerBehind);
     return {};
   }
@@ -93,19 +167,20 @@ mqtt::Decoded<> on_subscribe(State& state, Client& client, const mqtt::Subscribe
   const std::uint32_t identifier = subscribe.properties.number(mqtt::Property::kSubscriptionId).value_or(0);
   mqtt::Suback suback{PacketType::kSuback, subscribe.packet_id};
   RetainedOwed owed(state);
+  const std::vector<std::string_view> wheres = where_properties(subscribe);
+  std::string first_refusal;
   for (const Filter& filter : subscribe.filters) {
-    if (const auto refusal = objection(state, session, filter, owed)) {
-      log::warning("refused {} a subscription to '{}': {}", label(client), filter.text, refusal->detail);
-      suback.reasons.push_back(refusal->reason);
-      continue;
-    }
-    if (wants_retained(session, filter)) owed.add(filter.text);
-    Subscription wanted{filter.options, identifier};
-    if (client.is_bridge) wanted.options.no_local = wanted.options.retain_as_published = true;
-    records::put_subscription(state.journal, filter.text,
-                              add_subscription(state, session, filter.text, wanted));
-    suback.reasons.push_back(static_cast<Reason>(filter.options.qos));
+    const auto granted = examine(state, session, filter, wheres, owed).and_then([&](Request request) {
+      request.wanted.identifier = identifier;
+      return grant(state, client, filter, request, owed);
+    });
+    suback.reasons.push_back(granted ? static_cast<Reason>(filter.options.qos) : granted.error().reason);
+    if (granted) continue;
+    log::warning("refused {} a subscription to '{}': {}", label(client), filter.text, granted.error().why);
+    if (first_refusal.empty()) first_refusal = granted.error().why;
   }
+  const std::string properties = reason_property(client, first_refusal, subscribe.filters.size());
+  suback.properties = {properties};
   send_suback(state, client, suback);
   owed.send(session);
   return {};

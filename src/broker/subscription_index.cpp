@@ -20,6 +20,26 @@ void include(const Subscription& subscription, const Message& message, Recipient
   recipient.handling.retain |= message.retain && subscription.options.retain_as_published;
 }
 
+void join(std::vector<Subscription*>& list, Subscription& subscription) {
+  subscription.position = list.size();
+  list.push_back(&subscription);
+}
+
+void leave(std::vector<Subscription*>& list, const Subscription& subscription) {
+  list.back()->position = subscription.position;
+  list[subscription.position] = list.back();
+  list.pop_back();
+}
+
+// Members share only if they ask for the same messages.
+std::string filtered_group_key(const Subscription& subscription) {
+  return std::string(subscription.parsed.group)
+             .append(1, '/')
+             .append(subscription.parsed.filter)
+             .append(1, '\0') +
+         subscription.condition;
+}
+
 }  // namespace
 
 std::size_t filter_cost(std::string_view path) {
@@ -37,23 +57,49 @@ void apply_subscription(const Subscription& subscription, std::uint8_t published
 }
 
 void SubscriptionIndex::add(Subscription& subscription) {
-  const auto [group, filter] = subscription.parsed;
-  Subscribers& subscribers = trie_[filter];
-  List& list = group.empty() ? subscribers.direct : subscribers.groups[std::string(group)].members;
-  subscription.position = list.size();
-  list.push_back(&subscription);
+  const auto [group, filter, where] = subscription.parsed;
+  if (subscription.filter_id == 0) {
+    Subscribers& subscribers = trie_[filter];
+    join(group.empty() ? subscribers.direct : subscribers.groups[std::string(group)].members, subscription);
+  } else if (!group.empty()) {
+    subscription.filtered_group = &filtered_groups_[filtered_group_key(subscription)];
+    join(subscription.filtered_group->members, subscription);
+  }
 }
 
 void SubscriptionIndex::remove(const Subscription& subscription) {
-  const auto [group, filter] = subscription.parsed;
+  if (SharedGroup* filtered = subscription.filtered_group) {
+    leave(filtered->members, subscription);
+    if (filtered->members.empty()) filtered_groups_.erase(filtered_group_key(subscription));
+  }
+  if (subscription.filter_id != 0) return;
+  const auto [group, filter, where] = subscription.parsed;
   Subscribers& subscribers = trie_[filter];
   const auto shared = subscribers.groups.find(group);
   List& list = group.empty() ? subscribers.direct : shared->second.members;
-  list.back()->position = subscription.position;
-  list[subscription.position] = list.back();
-  list.pop_back();
+  leave(list, subscription);
   if (!group.empty() && list.empty()) subscribers.groups.erase(shared);
   if (subscribers.direct.empty() && subscribers.groups.empty()) trie_.erase(filter);
+}
+
+inline void SubscriptionIndex::include_direct(const Subscription& subscription, const Message& message,
+                                              const Session* publisher, Matches& matches) const {
+  Session& session = *subscription.session;
+  if (subscription.options.no_local && &session == publisher) return;
+  if (!session.permissions.may_receive(message.topic)) return;
+  include(subscription, message, recipient_for(session, matches.recipients));
+}
+
+void SubscriptionIndex::include_passed(const Message& message, const Session* publisher, Matches& matches) {
+  for (const Subscription* subscription : matches.passed) {
+    SharedGroup* group = subscription->filtered_group;
+    if (group == nullptr) {
+      include_direct(*subscription, message, publisher, matches);
+    } else if (std::exchange(group->stamp, stamp_) != stamp_) {
+      if (const Subscription* member = choose(*group, message.topic)) chosen_.push_back(member);
+    }
+  }
+  matches.passed.clear();
 }
 
 void SubscriptionIndex::match(const Message& message, const Session* publisher, Matches& matches) {
@@ -62,16 +108,13 @@ void SubscriptionIndex::match(const Message& message, const Session* publisher, 
   chosen_.clear();
   ++stamp_;
   trie_.for_filters_matching(message.topic, [&](Subscribers& subscribers) {
-    for (const Subscription* subscription : subscribers.direct) {
-      Session& session = *subscription->session;
-      if (subscription->options.no_local && &session == publisher) continue;
-      if (!session.permissions.may_receive(message.topic)) continue;
-      include(*subscription, message, recipient_for(session, matches.recipients));
-    }
+    for (const Subscription* subscription : subscribers.direct)
+      include_direct(*subscription, message, publisher, matches);
     for (auto& [name, group] : subscribers.groups) {
       if (const Subscription* member = choose(group, message.topic)) chosen_.push_back(member);
     }
   });
+  include_passed(message, publisher, matches);
   for (const Subscription* member : chosen_) {
     Session& session = *member->session;
     const bool repeat = session.match_stamp == stamp_;
@@ -81,7 +124,7 @@ void SubscriptionIndex::match(const Message& message, const Session* publisher, 
 }
 
 // Members take turns, but one that is away or behind is passed over for one that is not.
-const Subscription* SubscriptionIndex::choose(Group& group, std::string_view topic) {
+const Subscription* SubscriptionIndex::choose(SharedGroup& group, std::string_view topic) {
   const Subscription* best = nullptr;
   Readiness best_readiness = kForbidden;
   for (std::size_t i = 1; i <= group.members.size() && best_readiness != kIdle; ++i) {

@@ -17,10 +17,18 @@ struct Recipient {
   Session* session = nullptr;
   Handling handling;
   Placement placement = Placement::kSend;
+  ChannelId channel = 0;  // Of its queue.
+};
+
+struct SharedGroup {
+  std::vector<Subscription*> members;
+  std::size_t turn = 0;
+  std::uint64_t stamp = 0;  // Of the last message that passed its content filter.
 };
 
 struct Matches {
-  std::vector<Recipient> recipients;  // No session twice.
+  std::vector<const Subscription*> passed;  // Set beforehand: those whose content filter is true.
+  std::vector<Recipient> recipients;        // No session twice.
   // Further copies: each shared subscription is owed its own, even in a session that has one already.
   std::vector<Recipient> repeats;
 };
@@ -42,19 +50,19 @@ class SubscriptionIndex {
 
  private:
   using List = std::vector<Subscription*>;
-  struct Group {
-    List members;
-    std::size_t turn = 0;
-  };
   struct Subscribers {
     List direct;
-    std::map<std::string, Group, std::less<>> groups;
+    std::map<std::string, SharedGroup, std::less<>> groups;
   };
 
-  static const Subscription* choose(Group& group, std::string_view topic);
+  static const Subscription* choose(SharedGroup& group, std::string_view topic);
+  void include_direct(const Subscription& subscription, const Message& message, const Session* publisher,
+                      Matches& matches) const;
+  void include_passed(const Message& message, const Session* publisher, Matches& matches);
   Recipient& recipient_for(Session& session, std::vector<Recipient>& recipients) const;
 
-  match::TopicTrie<Subscribers> trie_;
+  match::TopicTrie<Subscribers> trie_;  // Without content filters.
+  std::map<std::string, SharedGroup> filtered_groups_;
   std::vector<const Subscription*> chosen_;
   std::uint64_t stamp_ = 0;
 };

@@ -21,4 +21,9 @@ void on_drained(State& state, Client& client);
 // Whether on_drained() would do anything.
 bool awaits_drain(const Client& client);
 
+// If so, what the kernel has yet to send should be kept to kShortOutputBytes.
+inline bool expects_urgent_messages(const Client& client) {
+  return client.session != nullptr && client.session->tightest_deadline != kNever;
+}
+
 }  // namespace weir::broker

@@ -113,15 +113,22 @@ Result<void> print_status(const ApiClient& client, const StatusOptions& options)
   const Value rules = WEIR_TRY(report.fetch(client, "rules")),
               bridges = WEIR_TRY(report.fetch(client, "bridges"));
   const Value clients = WEIR_TRY(report.fetch(client, "clients"));
+  const Value channels = WEIR_TRY(report.fetch(client, "channels"));
   if (options.json) {
-    fmt::print("{}\n",
-               JsonObject().add("rules", rules).add("bridges", bridges).add("clients", clients).take());
+    fmt::print("{}\n", JsonObject()
+                           .add("rules", rules)
+                           .add("channels", channels)
+                           .add("bridges", bridges)
+                           .add("clients", clients)
+                           .take());
     return {};
   }
   fmt::print("Weir is running at {}\n\n", client.url());
   report.table(
       "Rules", rules,
       {"name", "state", "rows_in", "rows_out", "rejected.unparsable", "rejected.late", "rejected.future"});
+  report.table("Channels", channels,
+               {"name", "deadline", "delivered", "p50", "p99", "late", "refused", "dropped", "failure_rate"});
   report.table("Bridges", bridges, {"name", "url", "connected", "queued", "sent", "received", "error"});
   report.table("Clients", clients,
                {"client_id", "username", "address", "connected", "subscriptions", "queued", "dropped"});
@@ -135,8 +142,8 @@ Command status_command() {
   std::vector<Option> flags = {{"rule", &options->rule, "A rule or table to look into"},
                                {"--json", &options->json, "Print JSON"}};
   options->api.add_to(flags);
-  return {"status", "Show a server's rules and clients, or why a rule is quiet", "weir status too_hot",
-          std::move(flags), [options] {
+  return {"status", "Show a server's rules, channels and clients, or why a rule is quiet",
+          "weir status too_hot", std::move(flags), [options] {
             return with_api(options->api,
                             [&](const ApiClient& client) { return print_status(client, *options); });
           }};

@@ -118,7 +118,8 @@ Result<> Bridge::connect() {
                       if (health_) health_ = receiver_.on_message(publish, wall_now(), monotonic_now());
                     },
                     [this](std::uint16_t id, mqtt::Reason reason) {
-                      if (Result<> taken = sender_.on_published(id, reason); !taken) health_ = taken;
+                      if (Result<> taken = sender_.on_published(id, reason, monotonic_now()); !taken)
+                        health_ = taken;
                     },
                     [this](const mqtt::Suback& suback) { on_subscribed(suback); }};
   WEIR_TRY(client_.connect(std::move(options)));
@@ -206,10 +207,15 @@ Result<> Bridge::say_goodbye() {
 // False if the broker's queue ran dry.
 bool Bridge::refill() {
   std::vector<broker::Delivery> batch;
-  while (sender_.room() > 0) {
-    if (!consumer_->take(batch, std::min(sender_.room(), kTakeAtOnce))) return false;
+  const auto add_batch = [&] {
     for (broker::Delivery& delivery : batch) sender_.add(std::move(delivery));
+  };
+  while (const std::size_t room = sender_.room_for_any(client_.session().terms().receive_maximum)) {
+    if (!consumer_->take(batch, std::min(room, kTakeAtOnce))) return false;
+    add_batch();
   }
+  while (sender_.room() > 0 && consumer_->take_urgent(batch, std::min(sender_.room(), kTakeAtOnce)))
+    add_batch();
   return true;
 }
 

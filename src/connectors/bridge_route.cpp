@@ -7,8 +7,11 @@
 namespace weir::connectors {
 namespace {
 
+// Without any "$where/": the broker that the messages come from applies that.
+std::string_view topic_part(std::string_view filter) { return mqtt::parse_unshared(filter).value().filter; }
+
 std::vector<std::string> prefixed(const std::string& prefix, std::vector<std::string> filters) {
-  for (std::string& filter : filters) filter.insert(0, prefix);
+  for (std::string& filter : filters) filter.insert(filter.size() - topic_part(filter).size(), prefix);
   return filters;
 }
 
@@ -16,7 +19,7 @@ std::optional<std::string> carry(std::string_view topic, const std::vector<std::
                                  const std::string& from_prefix, const std::string& to_prefix) {
   if (!topic.starts_with(from_prefix)) return std::nullopt;
   topic.remove_prefix(from_prefix.size());
-  const auto covers_it = [&](const std::string& filter) { return mqtt::matches(filter, topic); };
+  const auto covers_it = [&](const std::string& filter) { return mqtt::matches(topic_part(filter), topic); };
   std::string carried = std::string(to_prefix).append(topic);
   if (std::ranges::none_of(filters, covers_it) || !mqtt::is_valid_topic(carried)) return std::nullopt;
   return carried;
@@ -29,8 +32,12 @@ std::size_t fingerprint(std::string_view topic, std::string_view payload) {
 
 }  // namespace
 
-std::vector<std::string> BridgeRoute::local_filters() const { return prefixed(settings_.local_prefix, settings_.out); }
-std::vector<std::string> BridgeRoute::remote_filters() const { return prefixed(settings_.remote_prefix, settings_.in); }
+std::vector<std::string> BridgeRoute::local_filters() const {
+  return prefixed(settings_.local_prefix, settings_.out);
+}
+std::vector<std::string> BridgeRoute::remote_filters() const {
+  return prefixed(settings_.remote_prefix, settings_.in);
+}
 
 std::optional<std::string> BridgeRoute::outgoing_topic(std::string_view local) const {
   return carry(local, settings_.out, settings_.local_prefix, settings_.remote_prefix);
@@ -54,7 +61,8 @@ void BridgeRoute::append_crossing(std::string& out, mqtt::Properties properties)
   std::string forwarded;
   properties.append_forwarded(forwarded);
   for (const mqtt::PropertyEntry& entry : mqtt::Properties{forwarded}.entries()) {
-    if (entry.name != kLinkProperty && entry.name != kArrivalProperty) out += entry.encoded;
+    if (entry.name != kLinkProperty && entry.name != kArrivalProperty && entry.name != kAheadProperty)
+      out += entry.encoded;
   }
   mqtt::add_user_property(out, kViaProperty, link_);
 }
@@ -66,7 +74,8 @@ std::string BridgeRoute::link_properties(Timestamp arrival) const {
   return out;
 }
 
-std::string BridgeRoute::outgoing_properties(const broker::Message& message, bool to_weir, Timestamp now) const {
+std::string BridgeRoute::outgoing_properties(const broker::Message& message, bool to_weir,
+                                             Timestamp now) const {
   std::string out;
   append_crossing(out, {message.properties});
   if (to_weir) out += link_properties(message.arrival);
@@ -84,7 +93,8 @@ std::string BridgeRoute::incoming_properties(mqtt::Properties properties) const 
 }
 
 void EchoFilter::forget_old(Instant now) {
-  for (; !sent_.empty() && (sent_.front().first + kMemory <= now || sent_.size() > kMaxRemembered); sent_.pop_front()) {
+  for (; !sent_.empty() && (sent_.front().first + kMemory <= now || sent_.size() > kMaxRemembered);
+       sent_.pop_front()) {
     const auto found = counts_.find(sent_.front().second);
     Count& count = found->second;
     count.unheard = std::min(count.unheard, --count.sent);

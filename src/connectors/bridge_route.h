@@ -17,6 +17,8 @@ namespace weir::connectors {
 // microseconds. A heartbeat says that everything from before its time has been sent.
 inline constexpr std::string_view kLinkProperty = "weir-link";
 inline constexpr std::string_view kArrivalProperty = "weir-arrival";
+// It has overtaken older messages, so its arrival says nothing of what is still to come.
+inline constexpr std::string_view kAheadProperty = "weir-ahead";
 inline constexpr std::string_view kHeartbeatTopic = "$weir-link/heartbeat";
 // One for each bridge that a message has crossed. No bridge carries a message twice.
 inline constexpr std::string_view kViaProperty = "weir-via";
@@ -24,7 +26,8 @@ inline constexpr std::string_view kViaProperty = "weir-via";
 class BridgeRoute {
  public:
   // `link` tells this bridge from every other. `settings` must outlive this.
-  BridgeRoute(const BridgeSettings& settings, std::string link) : settings_(settings), link_(std::move(link)) {}
+  BridgeRoute(const BridgeSettings& settings, std::string link)
+      : settings_(settings), link_(std::move(link)) {}
 
   std::vector<std::string> local_filters() const;
   std::vector<std::string> remote_filters() const;

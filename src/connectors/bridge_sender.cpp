@@ -23,7 +23,19 @@ std::size_t BridgeSender::room() const {
   return settings_.max_in_flight - std::min<std::size_t>(settings_.max_in_flight, window_.size());
 }
 
+std::size_t BridgeSender::room_for_any(std::size_t receive_maximum) const {
+  if (empty()) return 1;  // It tells whether there is anything to yield to.
+  if (yields_to_ == kNever) return room();
+  const std::size_t most = std::min<std::size_t>(settings_.max_in_flight, receive_maximum);
+  const std::size_t slots = most - (most + 2) / 4;
+  const auto bytes = static_cast<std::size_t>(held_bytes_.value());
+  if (window_.size() >= slots || bytes >= pacer_.window()) return 0;
+  const std::size_t that_fit = 1 + (pacer_.window() - bytes) * window_.size() / bytes;
+  return std::min({room(), slots - window_.size(), that_fit});
+}
+
 void BridgeSender::add(broker::Delivery delivery) {
+  if (delivery.yields_to != kNever) yields_to_ = delivery.yields_to;
   held_.add();
   held_bytes_.add(static_cast<std::int64_t>(delivery.message->size()));
   window_.push_back({std::move(delivery)});
@@ -45,7 +57,8 @@ void BridgeSender::send_one(Slot& slot, mqtt::ClientSession& session, Timestamp 
 
   const mqtt::ServerTerms& terms = session.terms();
   const bool is_v5 = session.version() == mqtt::Version::k5;
-  const std::string properties = is_v5 ? route_.outgoing_properties(message, terms.is_weir, wall) : "";
+  std::string properties = is_v5 ? route_.outgoing_properties(message, terms.is_weir, wall) : "";
+  if (terms.is_weir && slot.delivery.overtook) mqtt::add_user_property(properties, kAheadProperty, "1");
   const mqtt::Publish publish{.topic = *topic,
                               .payload = message.payload,
                               .properties = {properties},
@@ -59,7 +72,8 @@ void BridgeSender::send_one(Slot& slot, mqtt::ClientSession& session, Timestamp 
   if (!is_v5 && route_.incoming_topic(*topic)) echoes_.expect(*topic, message.payload, now);
   slot.packet_id = session.publish(publish);
   slot.done = publish.qos == 0;
-  if (slot.done) sent_.add();
+  if (slot.done) return sent_.add();
+  pacer_.on_sent(slot.packet_id, static_cast<std::size_t>(held_bytes_.value()), now);
 }
 
 void BridgeSender::give_up(Slot& slot, std::string_view why) {
@@ -68,7 +82,8 @@ void BridgeSender::give_up(Slot& slot, std::string_view why) {
   log::warning("bridge {}: dropped a message on '{}': {}", settings_.name, slot.delivery.message->topic, why);
 }
 
-Result<> BridgeSender::on_published(std::uint16_t packet_id, mqtt::Reason reason) {
+Result<> BridgeSender::on_published(std::uint16_t packet_id, mqtt::Reason reason, Instant now) {
+  pacer_.on_acknowledged(packet_id, yields_to_, now);
   const auto end = window_.begin() + static_cast<std::ptrdiff_t>(next_);
   const auto slot = std::find_if(window_.begin(), end,
                                  [&](const Slot& each) { return !each.done && each.packet_id == packet_id; });

@@ -49,7 +49,7 @@ bool Engine::route(const Input& input) {
   if (alone) catch_up(input.arrival);
   now_ = std::max(now_, input.arrival);
   if (link) {
-    link->frontier = std::max(link->frontier, arrival);
+    if (!input.ahead) link->frontier = std::max(link->frontier, arrival);
     link->heard = now_;
     moved_links_.insert(link);
   }

@@ -19,6 +19,7 @@ struct Input {
   std::string_view link;        // The server that forwarded it,
   Timestamp first_arrival = 0;  // and when it arrived there.
   std::uint64_t line = 0;       // In a capture.
+  bool ahead = false;           // Its link has older messages still to send.
 };
 
 // Runs flows over messages and time, on one thread. The same calls always give the same results, and where

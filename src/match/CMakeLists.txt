@@ -1,1 +1,1 @@
-weir_library(match USES expr format PACKAGES libhwy absl_flat_hash_map absl_inlined_vector)
+weir_library(match USES expr format mqtt PACKAGES libhwy absl_flat_hash_map absl_inlined_vector)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace weir::mqtt {
@@ -15,13 +16,21 @@ bool is_valid_filter(std::string_view filter);
 // A filter that starts with a wildcard does not match a topic that starts with '$' [MQTT-4.7.2-1].
 bool matches(std::string_view filter, std::string_view topic);
 
-// "$share/GROUP/FILTER" taken apart; any other filter has no group.
+// "$share/GROUP/$where/CONDITION/FILTER" taken apart. Either prefix may be absent.
 struct SharedFilter {
   std::string_view group;
   std::string_view filter;
+  std::string_view where;  // As written, with its escapes.
+
+  std::string condition() const;
 };
-// Nothing if the group or the filter is invalid.
+// Nothing if the group or the filter is invalid, or the condition is empty.
 std::optional<SharedFilter> parse_subscription(std::string_view text);
+// The same where "$share" is a level like any other.
+std::optional<SharedFilter> parse_unshared(std::string_view text);
+
+// "$where/CONDITION/", with what a topic level cannot hold percent-encoded.
+std::string where_prefix(std::string_view condition);
 
 // Walks the levels of a topic or filter. "a/" has two, the second empty.
 class Levels {

@@ -9,6 +9,7 @@
 #include "base/check.h"
 #include "broker/hub.h"
 #include "broker/transport.h"
+#include "net/unsent_limit.h"
 
 namespace weir::net {
 namespace {
@@ -42,6 +43,7 @@ struct EventLoop::Connection : broker::Client {
   bool stalled = false;  // The broker has paused it.
   bool reset = false;
   bool lingers = false;
+  bool sends_promptly = false;
 };
 
 EventLoop::EventLoop(broker::Hub& hub, std::size_t shard)
@@ -196,6 +198,10 @@ void EventLoop::offer(broker::State& state, Connection& connection) {
 
 void EventLoop::collect(broker::State& state, Connection& connection) {
   connection.noticed = false;
+  if (!connection.sends_promptly && broker::expects_urgent_messages(connection)) {
+    connection.sends_promptly = true;
+    limit_unsent(connection.socket.fd(), broker::kShortOutputBytes);
+  }
   const bool closed = connection.stage == broker::Client::Stage::kClosed;
   const bool blocked = connection.socket.has_unsent() && !closed;
   if (blocked) broker::on_blocked(state, connection, false);

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "connectors/bridges.h"
 #include "data/json_object.h"
+#include "server/channel_report.h"
 #include "server/rules/http_stream.h"
 
 namespace weir::server {
@@ -60,6 +61,8 @@ class AdminService final : public Service {
       reply->send(json_response(clients()));
     } else if (route == "GET /api/v1/bridges") {
       reply->send(json_response(bridges()));
+    } else if (route == "GET /api/v1/channels") {
+      reply->send(json_response(channels_json(server_.broker().statistics().channels)));
     } else if (route == "GET /api/v1/backup") {
       start_backup(reply);
     } else if (route.starts_with(kDisconnect)) {

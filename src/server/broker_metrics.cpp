@@ -1,5 +1,7 @@
 #include "server/broker_metrics.h"
 
+#include "server/channel_report.h"
+
 namespace weir::server {
 namespace {
 
@@ -62,6 +64,7 @@ void write_broker_metrics(MetricsWriter& out, const Statistics& now, std::size_t
   }
   out.gauge("weir_store_damaged", "Damaged stores kept aside in the data folder at start-up.",
             static_cast<double>(damaged_stores));
+  write_channel_metrics(out, now.channels);
 }
 
 }  // namespace weir::server

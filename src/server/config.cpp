@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/size.h"
 #include "base/text.h"
+#include "broker/consumers.h"
 #include "mqtt/topic.h"
 #include "server/config_table.h"
 
@@ -86,10 +87,7 @@ void read_bridge_topics(ConfigTable& table, connectors::BridgeSettings& bridge) 
   }
   for (auto [key, filters] : {std::pair("out", &bridge.out), std::pair("in", &bridge.in)}) {
     table.texts(key, *filters);
-    for (const std::string& filter : *filters) {
-      if (!mqtt::is_valid_filter(filter))
-        table.refuse(key, fmt::format("'{}' is not a topic filter", filter));
-    }
+    table.accept(key, broker::check_filters(*filters));
   }
   if (bridge.out.empty() && bridge.in.empty()) table.refuse("out", "a bridge needs topics in 'out' or 'in'");
 }
@@ -133,6 +131,32 @@ void read_bridge(ConfigTable& table, Config& config) {
   read_bridge_topics(table, bridge);
   read_bridge_credentials(table, bridge);
   config.bridges.push_back(std::move(bridge));
+}
+
+void read_channel(ConfigTable& table, std::vector<broker::ChannelSettings>& channels) {
+  broker::ChannelSettings channel;
+  table.require("name");
+  table.text("name", channel.name);
+  check_name(table, "name", channel.name);
+  if (channel.name == "default" ||
+      std::ranges::count(channels, channel.name, &broker::ChannelSettings::name) != 0)
+    table.refuse("name", fmt::format("there is already a channel called '{}'", channel.name));
+  if (channels.size() == broker::kMaxChannels)
+    table.refuse("name", fmt::format("there may be {} channels at most", broker::kMaxChannels));
+  table.texts("topics", channel.topics);
+  if (channel.topics.empty() || channel.topics.size() > broker::kMaxChannelTopics)
+    table.refuse("topics",
+                 fmt::format("a channel needs from 1 to {} filters in 'topics'", broker::kMaxChannelTopics));
+  for (const std::string& filter : channel.topics) {
+    const auto parsed = mqtt::parse_subscription(filter);
+    if (!parsed || parsed->filter != filter)
+      table.refuse("topics", fmt::format("'{}' is not a plain topic filter", filter));
+  }
+  table.duration("deadline", channel.deadline, kMillisecond, kDay);
+  const std::string overflow = table.choice("overflow", {"oldest", "refuse", "latest"});
+  if (overflow == "refuse") channel.overflow = broker::Overflow::kRefuse;
+  if (overflow == "latest") channel.overflow = broker::Overflow::kLatest;
+  channels.push_back(std::move(channel));
 }
 
 void read_limits(ConfigTable& table, Limits& limits) {
@@ -191,6 +215,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) {
     root.table("auth", [&](ConfigTable& table) { read_auth(table, config.auth); });
     root.tables("listener", [&](ConfigTable& table) { read_listener(table, config); });
     root.tables("bridge", [&](ConfigTable& table) { read_bridge(table, config); });
+    root.tables("channel", [&](ConfigTable& table) { read_channel(table, config.channels); });
     root.table("limits", [&](ConfigTable& table) { read_limits(table, config.limits); });
     root.table("http", [&](ConfigTable& table) { read_http(table, config.http); });
     root.table("allow", [&](ConfigTable& table) { read_allow(table, config.allow); });

@@ -10,6 +10,7 @@
 #include "access/policy.h"
 #include "base/result.h"
 #include "base/time.h"
+#include "broker/channel_settings.h"
 #include "connectors/bridge_settings.h"
 #include "net/address.h"
 #include "net/tls_context.h"
@@ -66,6 +67,7 @@ struct Config {
   std::vector<ListenerConfig> listeners;  // Empty if the file names none.
   access::AuthSettings auth;
   std::vector<connectors::BridgeSettings> bridges;
+  std::vector<broker::ChannelSettings> channels;
   Limits limits;
   HttpConfig http;
   AllowConfig allow;

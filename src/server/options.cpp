@@ -67,6 +67,7 @@ Result<Setup> load_setup(ServerOptions options) {
   if (!setup.options.config_file.empty()) config = WEIR_TRY(load_config(setup.options.config_file));
   WEIR_TRY(apply_addresses(setup.options, config));
   setup.broker = broker_settings(config.limits);
+  setup.broker.channels = config.channels;
   setup.policy = WEIR_TRY(access::Policy::load(config.auth));
   setup.http_tls = WEIR_TRY(load_if_given(config.http.tls));
   for (const ListenerConfig& listener : config.listeners) {

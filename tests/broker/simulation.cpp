@@ -1,6 +1,9 @@
 #include "broker/simulation.h"
 
 #include "base/check.h"
+#include "broker/content_match.h"
+#include "broker/matching.h"
+#include "broker/priority.h"
 #include "broker/restore.h"
 #include "broker/transport.h"
 
@@ -29,6 +32,16 @@ void Simulation::commit() {
   for (const auto& callback : committer_->finish(*state_)) callback();
 }
 
+bool Simulation::run_task() {
+  const std::optional<MatchTask> task = next_task(*state_, 0);
+  if (!task) return false;
+  static Instant ticks = 0;
+  match::Scratch scratch;
+  task->match->run(200, [] { return ticks += 101; }, scratch);
+  finish_task(*state_, *task);
+  return true;
+}
+
 void Simulation::advance(Micros duration) {
   state_->now = now_ = {now_.instant + duration, now_.wall + duration};
   fire_timers(*state_);
@@ -43,9 +56,15 @@ void Simulation::crash() {
   boot();
 }
 
+void Simulation::set_channels(std::vector<ChannelSettings> channels) {
+  state_->settings.channels = settings_.channels = std::move(channels);
+  apply_channels(*state_);
+}
+
 void Simulation::settle() {
   for (int quiet_rounds = 0; quiet_rounds < 2;) {
     bool moved = !state_->journal.reads.empty();
+    while (run_task()) moved = true;
     commit();
     for (Peer* peer : peers_) {
       if (peer->read()) moved = true;

@@ -17,9 +17,12 @@ class Simulation {
 
   State& state() { return *state_; }
   void commit();
+  // Plays a matching thread, whose task is two steps of about 0.1 ms. False if there is no task.
+  bool run_task();
   void advance(Micros duration);
   // Loses everything that is not synced, and breaks every connection.
   void crash();
+  void set_channels(std::vector<ChannelSettings> channels);
   // Commits, and lets every peer answer, until nothing more happens.
   void settle();
 

@@ -20,6 +20,7 @@ struct IdleConsumer : broker::Consumer {
   Result<> set_filters(std::span<const std::string>) override { return {}; }
   Result<> change_filters(std::span<const std::string>, std::span<const std::string>) override { return {}; }
   bool take(std::vector<broker::Delivery>&, std::size_t) override { return false; }
+  bool take_urgent(std::vector<broker::Delivery>&, std::size_t) override { return false; }
   broker::SessionInfo info() const override { return {}; }
 };
 
@@ -28,7 +29,7 @@ class BridgeLogic : public testing::Test {
  protected:
   void connect(std::string_view connack_properties = {}) {
     const auto on_published = [this](std::uint16_t id, Reason reason) {
-      health_ = sender_.on_published(id, reason);
+      health_ = sender_.on_published(id, reason, 0);
     };
     session_.emplace(mqtt::Connect{.client_id = "c", .keep_alive_seconds = 10},
                      mqtt::ClientSession::Events{.on_published = on_published}, 0);

@@ -30,6 +30,7 @@ dataflow::Input to_input(const broker::Message& message, Timestamp arrival) {
   if (!first_arrival.is(Type::Int) || first_arrival.as_int() < 0) return input;
   input.link = properties.user(connectors::kLinkProperty).value_or("");
   input.first_arrival = first_arrival.as_int();
+  input.ahead = properties.user(connectors::kAheadProperty).has_value();
   return input;
 }
 

@@ -24,7 +24,8 @@ enum class Note : std::uint8_t {
   Edit,
   Pause,
   MaxWait,
-  Sent
+  Sent,
+  OvertakingMessage
 };
 
 Result<void> check_version(ByteReader& in) {
@@ -37,7 +38,8 @@ Result<void> check_version(ByteReader& in) {
 dataflow::Input read_input(Note kind, ByteReader& in) {
   dataflow::Input input{in.text(), in.text(), in.fixed<Timestamp>(), kind == Note::StoredMessage};
   if (kind == Note::StoredMessage) input.table = in.text();
-  if (kind != Note::LinkedMessage) return input;
+  input.ahead = kind == Note::OvertakingMessage;
+  if (kind != Note::LinkedMessage && !input.ahead) return input;
   input.link = in.text();
   input.first_arrival = in.fixed<Timestamp>();
   return input;
@@ -47,7 +49,8 @@ dataflow::Input read_input(Note kind, ByteReader& in) {
 
 void RuleStore::note_input(const dataflow::Input& input) {
   ByteWriter out(journal_);
-  out.fixed(input.stored ? Note::StoredMessage : input.link.empty() ? Note::Message : Note::LinkedMessage);
+  const Note linked = input.ahead ? Note::OvertakingMessage : Note::LinkedMessage;
+  out.fixed(input.stored ? Note::StoredMessage : input.link.empty() ? Note::Message : linked);
   out.text(input.topic);
   out.text(input.payload);
   out.fixed(input.arrival);
@@ -182,6 +185,7 @@ Result<void> RuleStore::replay(std::string_view entries) {
     switch (const auto kind = in.fixed<Note>()) {
       case Note::Message:
       case Note::StoredMessage:
+      case Note::OvertakingMessage:
       case Note::LinkedMessage: engine.ingest(read_input(kind, in)); break;
       case Note::Advance: engine.advance(in.fixed<Timestamp>()); break;
       case Note::Resume: engine.resume(in.fixed<Timestamp>()); break;

@@ -1,0 +1,32 @@
+#include "broker/condition.h"
+
+#include "broker/sessions.h"
+
+namespace weir::broker {
+
+std::optional<mqtt::SharedFilter> parse_filter(std::string_view text, bool local) {
+  return local ? mqtt::parse_unshared(text) : mqtt::parse_subscription(text);
+}
+
+Result<std::optional<match::ContentFilter>> compile_condition(std::string_view condition) {
+  if (condition.empty()) return std::nullopt;
+  Result<match::ContentFilter> filter = match::ContentFilter::compile(condition);
+  if (filter) return std::move(*filter);
+  const auto& [message, span, hint] = filter.error();
+  return fail("{}{}{}{}", message, span ? fmt::format(" (at byte {})", span->offset + 1) : "",
+              hint.empty() ? "" : "; ", hint);
+}
+
+Result<Subscription*> compile_and_subscribe(State& state, Session& session, std::string_view text,
+                                            const Subscription& wanted) {
+  const std::optional<match::ContentFilter> filter = WEIR_TRY(compile_condition(wanted.condition));
+  return add_subscription(state, session, text, wanted, filter ? &*filter : nullptr);
+}
+
+std::size_t subscription_cost(std::string_view text, std::string_view condition) {
+  constexpr std::size_t kConditionBytes = 2048, kBytesPerCharacter = 16;
+  return filter_cost(text) +
+         (condition.empty() ? 0 : kConditionBytes + kBytesPerCharacter * condition.size());
+}
+
+}  // namespace weir::broker

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <shared_mutex>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "base/result.h"
+#include "broker/session.h"
+#include "match/topic_trie.h"
+
+namespace weir::match {
+struct ContentFilter;
+}
+
+namespace weir::broker {
+
+struct ContentSet;
+using ContentSets = std::vector<std::shared_ptr<ContentSet>>;
+
+// The subscriptions that have content filters, in one ContentSet for each topic filter.
+class ContentIndex {
+ public:
+  ContentIndex();
+  ~ContentIndex();
+
+  bool empty() const { return subscriptions_.empty(); }
+
+  // Waits for `readers`. The filter matches nothing until bind() says whose it is.
+  Result<FilterId> add(std::string_view topic_filter, const match::ContentFilter& filter);
+  void bind(const Subscription& subscription) { subscriptions_[subscription.filter_id] = &subscription; }
+  void remove(const Subscription& subscription);
+
+  void find_sets(std::string_view topic, ContentSets& sets);
+  // Appends the filters that pass. False, with only some of them, if that would cost more than `budget`.
+  // Adds what it cost to `work`, in the units of State::work.
+  bool match(const Message& message, const ContentSets& sets, std::uint64_t budget,
+             std::vector<FilterId>& ids, std::uint64_t& work);
+  // Leaves out those that have been removed.
+  void resolve(std::span<const FilterId> ids, std::vector<const Subscription*>& subscriptions) const;
+
+  // Removes the messages that do not pass.
+  void keep_passing(const match::ContentFilter& filter, std::vector<SharedMessage>& messages,
+                    std::uint64_t& work);
+
+  // Held by a thread that reads a set without the broker's lock, for one task at a time.
+  std::shared_mutex readers;
+
+ private:
+  struct Workspace;
+
+  match::TopicTrie<std::shared_ptr<ContentSet>> sets_;
+  std::unordered_map<FilterId, const Subscription*> subscriptions_;
+  FilterId last_id_ = 0;
+  std::unique_ptr<Workspace> workspace_;
+};
+
+}  // namespace weir::broker

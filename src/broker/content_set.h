@@ -1,0 +1,25 @@
+#pragma once
+
+#include "broker/session.h"
+#include "match/filter_set.h"
+#include "schedule/cost_estimate.h"
+
+namespace weir::broker {
+
+// The content filters on one topic filter. A change makes every match that is under way start again, so
+// removals wait until there is none.
+struct ContentSet {
+  void purge() {
+    for (const FilterId id : std::exchange(removed, {})) filters.remove(id);
+  }
+
+  match::FilterSet filters;
+  std::vector<FilterId> removed;  // Still in `filters`.
+  std::size_t jobs = 0;
+  schedule::CostEstimate cost;  // Of one message.
+};
+
+// The index counts its work as if values were short; a pattern's real cost grows with the text.
+inline std::uint64_t cost_factor(const Message& message) { return 1 + message.payload.size() / 1024; }
+
+}  // namespace weir::broker
