@@ -61,6 +61,7 @@ class Report {
       fmt::print("  {:>10} {:>10} {:>8}  {}\n", text(step, "rows_in"), text(step, "rows_out"),
                  text(step, "held"), text(step, "operator"));
     }
+    elasticity(get(rule, "elastic"));
     if (text(rule, "unusable_values") != "0")
       fmt::print("\n{} values could not be used, and gave NULL\n", text(rule, "unusable_values"));
     table("Missing fields", get(rule, "missing_fields"), {"field", "rows", "never_seen", "nearest"});
@@ -80,6 +81,35 @@ class Report {
   }
 
  private:
+  void elasticity(Value elastic) {
+    if (elastic.is_null()) return;
+    const auto amount = [&](Value object, std::string_view path, std::string_view unit,
+                            const char* absent = "") {
+      const Value number = get(object, path);
+      return number.is_number() ? fmt::format("{:.7g} {}", number.as_number(), unit) : absent;
+    };
+    for (const Value step : items(get(elastic, "operators"))) {
+      fmt::print("\nReplicas: {}, by {}\n", text(step, "replicas"), text(elastic, "strategy"));
+      fmt::print("  Rate     {}, forecast {} ({}), planned for {}\n", amount(step, "rate", "rows/s"),
+                 amount(step, "forecast", "rows/s"), text(step, "forecaster"),
+                 amount(step, "planned_for", "rows/s"));
+      fmt::print("  Latency  target {}, predicted {}, measured {}; missed in {} s so far\n",
+                 amount(step, "target_ms", "ms"), amount(step, "predicted_latency_ms", "ms", "unbounded"),
+                 amount(step, "measured_latency_ms", "ms", "on no rows"), text(step, "violations"));
+      if (!get(step, "cause").is_null())
+        fmt::print("  The target cannot be met ({}): {}\n", text(step, "cause"), text(step, "explanation"));
+      for (const Value change : items(get(step, "changes"))) {
+        fmt::print("  {}  {} -> {}, {} key groups moved: {}\n", text(change, "time"), text(change, "from"),
+                   text(change, "to"), text(change, "moved_groups"), text(change, "reason"));
+      }
+    }
+    const bool measured = text(elastic, "power_source") == "rapl";
+    fmt::print("\nPower: {}\n",
+               amount(elastic, "power", measured ? "W (RAPL)" : "cores at full speed (modelled)"));
+    if (!get(elastic, "frequency_ghz").is_null())
+      fmt::print("Frequency: at most {}\n", amount(elastic, "frequency_ghz", "GHz"));
+  }
+
   Value get(Value object, std::string_view path) {
     if (path.empty()) return object;
     const std::size_t dot = std::min(path.find('.'), path.size());

@@ -7,6 +7,7 @@ std::string_view name_of(Cause cause) {
     case Cause::kHotKey: return "hot key";
     case Cause::kTooFewCores: return "too few cores";
     case Cause::kServiceTime: return "service time";
+    case Cause::kElsewhere: return "elsewhere";
     case Cause::kNone: break;
   }
   return {};

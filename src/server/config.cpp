@@ -184,6 +184,13 @@ void read_http(ConfigTable& table, HttpConfig& http) {
   }
 }
 
+void read_elastic(ConfigTable& table, ElasticConfig& elastic) {
+  elastic.lat_power = table.choice("strategy", {"lat-node", "lat-power"}) == "lat-power";
+  table.integer("max_replicas", elastic.max_replicas, 1, 256);
+  table.flag("control_frequency", elastic.control_frequency);
+  table.path("sysfs", elastic.sysfs);
+}
+
 void read_allow(ConfigTable& table, AllowConfig& allow) {
   table.paths("folders", allow.folders);
   std::vector<std::string> hosts;
@@ -221,6 +228,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) {
     root.table("allow", [&](ConfigTable& table) { read_allow(table, config.allow); });
     root.table("rules",
                [&](ConfigTable& table) { table.duration("max_wait", config.rules.max_wait, 0, 366 * kDay); });
+    root.table("elastic", [&](ConfigTable& table) { read_elastic(table, config.elastic); });
     root.table("secrets", [&](ConfigTable& table) { read_secrets(table, config.secrets); });
   };
   WEIR_TRY(ConfigTable::read(text, path, read_root));

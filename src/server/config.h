@@ -56,6 +56,15 @@ struct RulesConfig {
   Micros max_wait = kHour;  // For another Weir's bridge, once it has gone silent.
 };
 
+struct ElasticConfig {
+  bool lat_power = false;
+  int max_replicas = 256;  // Of one operator. All together stay within --threads.
+  bool control_frequency = false;
+  std::string sysfs = "/sys";
+
+  bool operator==(const ElasticConfig&) const = default;
+};
+
 // Exactly one of the two is set.
 struct SecretSource {
   std::string file;
@@ -72,6 +81,7 @@ struct Config {
   HttpConfig http;
   AllowConfig allow;
   RulesConfig rules;
+  ElasticConfig elastic;
   std::map<std::string, SecretSource> secrets;
 };
 

@@ -1,3 +1,4 @@
+#include "operators/aggregate/registry.h"
 #include "operators/aggregate/value_states.h"
 
 namespace weir::operators {
@@ -43,7 +44,11 @@ constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
     {"last_value", "last"}, {"min_by", "arg_min"},     {"max_by", "arg_max"},        {"argmin", "arg_min"},
     {"argmax", "arg_max"},  {"list", "array_agg"},     {"quantile_disc", "quantile"}};
 
+std::vector<const AggregateFunction*> registered;
+
 }  // namespace
+
+void register_aggregate(const AggregateFunction& function) { registered.push_back(&function); }
 
 std::span<const AggregateFunction> aggregate_functions() { return kFunctions; }
 
@@ -53,6 +58,9 @@ const AggregateFunction* find_aggregate(std::string_view name) {
   }
   for (const AggregateFunction& function : kFunctions) {
     if (function.name == name) return &function;
+  }
+  for (const AggregateFunction* function : registered) {
+    if (function->name == name) return function;
   }
   return nullptr;
 }

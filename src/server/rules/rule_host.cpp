@@ -41,7 +41,8 @@ RuleHost::RuleHost(broker::LocalBroker& broker, const Setup& setup, const std::f
       allow_(std::make_shared<AllowList>(setup.config.allow, setup.options.data_folder)),
       workers_(static_cast<std::size_t>(setup.options.threads), ready),
       program_(outputs_, program_options()),
-      store_(program_, outputs_) {
+      store_(program_, outputs_),
+      elasticity_(static_cast<int>(workers_.size()), setup.options.data_folder) {
   outputs_.check_target = std::bind_front(&RuleHost::check_target, this);
 }
 
@@ -106,6 +107,7 @@ RuleHost::~RuleHost() {
 Timestamp RuleHost::turn(Timestamp now) {
   serve_streams();
   program_.engine().collect(false);
+  const Timestamp next_step = elasticity_.turn(now, workers_.now_ns() / 1000);
   if (broker_.backlog_bytes() > kMaxStoreBacklog || program_.engine().is_behind()) {
     commit(false);
     return now + kRetryDelay;
@@ -132,7 +134,7 @@ Timestamp RuleHost::turn(Timestamp now) {
   const Timestamp streams_due = behind                                   ? now + kRetryDelay
                                 : queries_.empty() && recorders_.empty() ? kNever
                                                                          : now + kSecond;
-  return std::min({program_.engine().next_wake(), journal_due_,
+  return std::min({program_.engine().next_wake(), journal_due_, next_step,
                    table_files_.empty() ? kNever : next_file_poll_, streams_due});
 }
 

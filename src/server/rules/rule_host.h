@@ -5,6 +5,7 @@
 #include "dataflow/worker_pool.h"
 #include "server/allow.h"
 #include "server/options.h"
+#include "server/rules/elasticity.h"
 #include "server/rules/query.h"
 #include "server/rules/rule_outputs.h"
 #include "server/rules/rule_store.h"
@@ -34,6 +35,7 @@ class RuleHost {
 
   const dataflow::Program& program() const { return program_; }
   const connectors::Outbox& outbox() const { return *outbox_; }
+  const Elasticity& elasticity() const { return elasticity_; }
   std::uint64_t checkpoints() const { return store_.checkpoints(); }
 
  private:
@@ -71,6 +73,7 @@ class RuleHost {
   dataflow::WorkerPool workers_;
   dataflow::Program program_;
   RuleStore store_;
+  Elasticity elasticity_;
   TableFiles table_files_;
   std::list<Query> queries_;
   std::list<Recorder> recorders_;

@@ -62,6 +62,7 @@ Result<std::vector<dataflow::Change>> RuleHost::apply(const dataflow::Edit& edit
   store_.note_edit(edit);
   outputs_.forget_flows();
   table_files_.update(program_);
+  elasticity_.follow(program_);
   follow_engine_filters();
   for (const std::string& rule : abandoned) outbox_->drop_rule(commit_, rule);
   for (const dataflow::Change& change : changes) {
@@ -94,6 +95,7 @@ Result<void> RuleHost::configure(const Setup& setup, std::span<const dataflow::S
   }
   for (const dataflow::Change& change : WEIR_TRY(apply(WEIR_TRY(program_.edit_for_files(files)))))
     log::info("{}", describe(change));
+  elasticity_.configure(setup.config.elastic, program_);
   commit(true);
   return {};
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "dataflow/diagnosis.h"
 #include "dataflow/listing.h"
+#include "server/rules/elasticity_report.h"
 
 namespace weir::server {
 namespace {
@@ -19,6 +20,7 @@ std::vector<const dataflow::Object*> rules_of(const RuleHost& host) {
 
 std::string describe(const RuleHost& host, const dataflow::Object& object, Timestamp now, bool detailed) {
   JsonObject json = dataflow::describe_object(object, now, detailed);
+  if (object.kind == sql::ObjectKind::Rule) describe_elasticity(json, host.elasticity(), object.name);
   const std::vector<plan::Sink>& sinks = object.flow->plan().sinks;
   if (std::all_of(sinks.begin(), sinks.end(),
                   [](const plan::Sink& sink) { return sink.kind == plan::Sink::Kind::Topic; }))
@@ -96,6 +98,7 @@ void write_rule_metrics(MetricsWriter& out, const RuleHost& host) {
                  {{"rule", rule->name}, {"reason", name_of(reason)}});
     }
   }
+  write_elasticity_metrics(out, host.elasticity());
   host.outbox().write_metrics(out);
 }
 
