@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import json
 import os
-import statistics
 import subprocess
 import tempfile
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ import brokers
 from svg_chart import Panel, Series, svg_chart
 
 POLICIES = {"Weir": True, "first come": False}
-LOADS = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1.1)
+LOADS = (0.02, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 1.1)
 BULK_DEADLINE_US = 500_000
 SLOW_SUBSCRIBER = ("--size 1024 --urgent-hz 100 --window 0 --read-rate 1000000 --rate 2000 --count 10000 "
                    "--timeout 13")
@@ -29,7 +28,7 @@ class Mix:
     deadline_ms: float
 
 
-MIXES = {"light": Mix(0, 1, 5), "medium": Mix(10_000, 10, 5), "heavy": Mix(100_000, 100, 5)}
+MIXES = {"light": Mix(0, 1, 5), "heavy": Mix(100_000, 100, 5)}
 
 
 class Rig:
@@ -51,10 +50,10 @@ class Rig:
 
     def saturation(self, mix: Mix) -> float:
         """Messages a second, whether late or not."""
-        rate = 250.0
+        rate = 4000.0
         while (done := self.trial(mix, False, rate, 0.3)["before_end"] / 0.3) > 0.7 * rate:
             rate *= 2
-        return statistics.median(self.trial(mix, False, 1.3 * done, 1)["before_end"] for _ in range(3))
+        return self.trial(mix, False, 1.3 * done, 1)["before_end"]
 
     def failures(self, mix: Mix, by_deadline: bool, rate: float, seconds: float) -> float:
         """In per cent."""
@@ -132,7 +131,7 @@ def main() -> None:
     parser.add_argument("part", choices=[*MIXES, "deadline", "scaling", "slow-subscriber"])
     parser.add_argument("--build", type=Path, default=Path("build/release"))
     parser.add_argument("--mosquitto", default="mosquitto", help="the program's path")
-    parser.add_argument("--seconds", type=float, default=1.5, help="of each trial")
+    parser.add_argument("--seconds", type=float, default=1, help="of each trial")
     parser.add_argument("--plots", type=Path, help="a folder for charts")
     options = parser.parse_args()
     cores = sorted(os.sched_getaffinity(0))
