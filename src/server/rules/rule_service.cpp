@@ -74,8 +74,8 @@ class RuleService final : public Service {
   void record(const net::HttpRequest& request, const Reply& reply) {
     std::vector<std::string> filters;
     for (const auto& [name, filter] : request.query) {
-      if (name != "topic" || !mqtt::is_valid_filter(filter))
-        return reply->send(error_response(400, {"each parameter is topic=FILTER", {}, {}}));
+      if (name != "topic" || !mqtt::is_valid_filter(filter) || filter.starts_with("$where/"))
+        return reply->send(error_response(400, {"each parameter is topic=FILTER, without $where/", {}, {}}));
       filters.push_back(filter);
     }
     if (filters.empty()) filters.emplace_back("#");
