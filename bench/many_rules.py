@@ -64,7 +64,8 @@ class Server:
         return int(re.findall(r"^weir_rule_checkpoints_total (\d+)", self.get("/metrics"), re.M)[0])
 
     def rows_out(self) -> int:
-        return sum(rule["rows_out"] for rule in json.loads(self.get("/api/v1/rules")) if rule["name"] != "echo")
+        rules = json.loads(self.get("/api/v1/rules"))
+        return sum(rule["rows_out"] for rule in rules if rule["name"] != "echo")
 
     def memory_kb(self) -> int:
         return int(re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{self.running.pid}/status").read_text())[0])
@@ -148,7 +149,7 @@ def update_keys(port: int) -> None:
 
 
 def checkpoint_pause(weir: str) -> None:
-    rule = "CREATE RULE r AS SELECT k, avg(v) AS v FROM topic('in') GROUP BY k, tumble('365d') INTO topic('o');"
+    rule = "CREATE RULE r AS SELECT k, avg(v) FROM topic('in') GROUP BY k, tumble('365d') INTO topic('o');"
     with serving(weir, [rule]) as server:
         server.send(b"".join(publish("in", f'{{"k":{k},"v":1}}') for k in range(MESSAGES)))
         time.sleep(1)

@@ -7,8 +7,10 @@ enum class Record : std::uint8_t { Objects, Engine, Flow, KeyGroup };
 constexpr std::size_t kPartBytes = std::size_t{256} << 10;
 constexpr std::size_t kBytesPerKeyOfWork = 256;
 
-// Tables that come from files are read again instead.
-bool has_state(const Flow& flow) { return flow.stateful() && flow.reads(plan::Source::Kind::Topic); }
+// A table of constants is made again instead.
+bool has_state(const Flow& flow) {
+  return flow.stateful() && (flow.reads(plan::Source::Kind::Topic) || flow.reads(plan::Source::Kind::File));
+}
 
 Failure damaged() { return fail("the stored state of the rules is damaged"); }
 
@@ -111,6 +113,31 @@ Result<void> apply_stored_edit(Program& program, ByteReader& in) {
   if (!in.ok()) return damaged();
   WEIR_TRY(program.apply(edit));
   return {};
+}
+
+void write_table(ByteWriter& out, const Object& table) {
+  operators::Snapshot snapshot;
+  std::size_t everything = SIZE_MAX;
+  table.flow->plan().root().begin_save(snapshot);
+  table.flow->plan().root().continue_save(everything);
+  out.text(object_key(table.kind, table.name));
+  out.varint(snapshot.groups.size());
+  for (const auto& [group, bytes] : snapshot.groups) {
+    out.fixed(group);
+    out.text(bytes);
+  }
+}
+
+Result<void> apply_stored_table(Program& program, ByteReader& in) {
+  const auto table = program.objects().find(std::string(in.text()));
+  operators::Snapshot snapshot;
+  for (std::size_t left = in.count(); left > 0; --left) {
+    const auto group = in.fixed<std::uint16_t>();
+    snapshot.groups[group] = in.text();
+  }
+  if (!in.ok() || table == program.objects().end() || table->second.kind != sql::ObjectKind::Table)
+    return damaged();
+  return program.fill_table(table->second, &snapshot);
 }
 
 Result<void> restore(Program& program, std::span<const std::string> parts) {

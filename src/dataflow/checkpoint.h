@@ -33,4 +33,9 @@ Result<void> restore(Program& program, std::span<const std::string> parts);
 void write_edit(ByteWriter& out, const Edit& edit);
 Result<void> apply_stored_edit(Program& program, ByteReader& in);
 
+// The same for the rows that a table has read from files, since those may have changed by the time of a
+// recovery. No checkpoint may be under way.
+void write_table(ByteWriter& out, const Object& table);
+Result<void> apply_stored_table(Program& program, ByteReader& in);
+
 }  // namespace weir::dataflow

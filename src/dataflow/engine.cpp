@@ -221,6 +221,22 @@ void Engine::resume(Timestamp now) {
   advance(now);
 }
 
+void Engine::rewind(Timestamp now) {
+  flush();
+  collect(true);
+  now_ = now;
+  for (auto& [name, link] : links_) {
+    link.frontier = std::min(link.frontier, now);
+    link.heard = std::min(link.heard, now);
+  }
+  for (auto& [key, feed] : feeds_) feed.clock().rewind(now);
+  for (Flow* flow : flows_) {
+    for (Reader& reader : flow->readers()) reader.watermark = kLongAgo;
+    resume_flow(*flow);
+    schedule(*flow);
+  }
+}
+
 void Engine::start(Flow& flow) {
   if (flow.plan().watched_tables.empty()) return;
   advance_flow(flow);

@@ -45,6 +45,9 @@ class Engine final : public Outputs {
   void advance(Timestamp now);
   // The same, after a time in which nothing was listening.
   void resume(Timestamp now);
+  // Takes every clock back to `now`, after the system's clock was ahead. Timers that are set keep their
+  // times.
+  void rewind(Timestamp now);
   // Ends the topics, for a replay.
   void finish(Timestamp until);
 

@@ -111,13 +111,15 @@ Result<void> Program::read_files(Flow& table, bool trusted) {
 
 // A plan that has reached its end cannot run again, so a new one reads the files and the table takes its
 // rows.
-Result<void> Program::fill_table(const Object& object) {
+Result<void> Program::fill_table(const Object& object, const operators::Snapshot* instead) {
   const Script script = WEIR_TRY(Script::parse(object.sql, object_key(object.kind, object.name)));
   Flow fresh(
       Flow::Kind::Table, object.name,
       WEIR_TRY(plan::plan_statement({script.text, script.statements.front()}, catalog_, options_.planning)),
       engine_);
-  WEIR_TRY(read_files(fresh, !object.file.empty()));
+  if (!instead) WEIR_TRY(read_files(fresh, !object.file.empty()));
+  if (instead && !fresh.plan().root().load(*instead))
+    return fail("the stored rows of table {} are damaged", object.name);
   operators::Table& table = *catalog_.tables.at(to_lower(object.name)).rows;
   table.take_rows_of(static_cast<operators::Table&>(fresh.plan().root()));
   engine_.on_table_changed(table);

@@ -40,8 +40,7 @@ struct Edit {
   };
   std::vector<Put> puts;
   std::vector<std::string> drops;  // Keys.
-  bool restoring =
-      false;  // It was accepted once: skip the checks, and let a table's file be missing for now.
+  bool restoring = false;          // It was accepted once: skip the checks, and read no file.
 };
 
 struct Change {
@@ -79,7 +78,7 @@ class Program {
   Result<std::unique_ptr<Flow>> make_query(const Script& script, const sql::Statement& statement,
                                            std::string name, Outputs& outputs, bool trusted) const;
   // Reads a table's files again. On failure it keeps the rows that it had.
-  Result<void> fill_table(const Object& table);
+  Result<void> fill_table(const Object& table, const operators::Snapshot* instead = nullptr);
 
   Engine& engine() { return engine_; }
   const Engine& engine() const { return engine_; }

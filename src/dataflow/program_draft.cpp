@@ -1,5 +1,4 @@
 // Program::apply: an edit is planned whole in a draft, and only then takes effect.
-#include "base/log.h"
 #include "base/text.h"
 #include "dataflow/program.h"
 
@@ -75,7 +74,9 @@ class Program::Draft {
       for (const std::string& user : users->second) {
         if (items_.contains(user) || is_dropped(user)) continue;
         if (is_dropped(key))
-          return fail_at({}, fmt::format("{} is used by {}", key, user), "drop that first");
+          return fail_at(
+              {}, fmt::format("{} is used by {}", key, user),
+              "drop that first; a server that will not start without it needs it put back for that");
         const Object& object = program_.objects_.at(user);
         const Script& script = scripts_.emplace_back(WEIR_TRY(Script::parse(object.sql, user)));
         items_[user] = {{&script, &script.statements.front(), object.file}, true};
@@ -137,6 +138,9 @@ class Program::Draft {
   }
 
   Result<void> plan_item(Item& item) {
+    constexpr std::size_t kMaxNameBytes = 255;
+    if (item.name().size() > kMaxNameBytes)
+      return fail_at(item.put.statement->name.span, fmt::format("a name may have {} bytes", kMaxNameBytes));
     if (item.kind() == ObjectKind::Function) {
       item.uses = WEIR_TRY(plan::check_function(item.definition(), catalog()));
       return {};
@@ -153,10 +157,8 @@ class Program::Draft {
     auto flow =
         std::make_unique<Flow>(kind, item.name(), std::move(plan), program_.engine_, options.with_json);
     if (kind == Flow::Kind::Table) {
-      const Result<void> filled = program_.read_files(*flow, trusted);
-      if (!filled && !edit_.restoring) return filled;
-      if (!filled)
-        log::error("table {} is empty until its file can be read: {}", item.name(), filled.error().message);
+      if (!edit_.restoring || !flow->reads(plan::Source::Kind::File))
+        WEIR_TRY(program_.read_files(*flow, trusted));
       catalog_->tables[to_lower(item.name())] = {
           std::static_pointer_cast<operators::Table>(flow->plan().nodes.back().op), flow->plan().columns};
     }
@@ -225,7 +227,7 @@ class Program::Draft {
     // The new flow joins before the old one leaves, so the sources that they share keep their clocks.
     if (item.flow) program_.engine_.add(*item.flow);
     retire(key);
-    if (item.flow) program_.engine_.start(*item.flow);
+
     for (const std::string& used : item.uses) program_.users_[used].insert(key);
     const Span span = item.put.statement->span;
     program_.objects_[key] = {item.kind(),
@@ -234,6 +236,7 @@ class Program::Draft {
                               item.put.file,
                               {item.uses.begin(), item.uses.end()},
                               std::move(item.flow)};
+    if (Flow* flow = program_.objects_[key].flow.get()) program_.engine_.start(*flow);
     return change;
   }
 

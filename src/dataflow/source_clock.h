@@ -51,6 +51,12 @@ class SourceClock {
   }
   Timestamp last_time_seen(Timestamp now) { return std::max(read(now), latest_row_); }
 
+  // The system's clock has been put back.
+  void rewind(Timestamp now) {
+    for (Timestamp* time : {&highest_, &highest_arrival_, &latest_row_}) *time = std::min(*time, now);
+    reading_ = kLongAgo;
+  }
+
   void save(ByteWriter& out) const {
     for (const Timestamp time : {highest_, highest_arrival_, reading_, latest_row_}) out.fixed(time);
   }

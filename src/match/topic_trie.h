@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-
 #include <vector>
 
 #include "mqtt/topic.h"
@@ -21,7 +20,7 @@ class TopicTrie {
   T& operator[](std::string_view path) {
     Node* node = &root_;
     for (mqtt::Levels levels(path); !levels.at_end();) node = &node->make_child(levels.next());
-    if (!node->value) node->value.emplace();
+    if (!node->value) node->value.emplace(T{});
     return *node->value;
   }
 

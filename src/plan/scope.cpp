@@ -1,6 +1,7 @@
 #include "plan/scope.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/text.h"
 #include "data/convert.h"
@@ -58,9 +59,11 @@ Result<ExprPtr> CatalogScope::intercept(const sql::Expr& call) {
 
 const sql::Statement* CatalogScope::user_function(std::string_view name) const {
   const auto found = builder_.catalog.functions.find(name);
-  if (found == builder_.catalog.functions.end()) return nullptr;
-  builder_.plan.uses.insert("function " + found->first);
-  return &found->second->statement;
+  // A function that is created later may hide a built-in, and must then change this plan at once, not at a
+  // restart.
+  if (!name.empty() && std::isalpha(static_cast<unsigned char>(name.front())) != 0)
+    builder_.plan.uses.insert(fmt::format("function {}", name));
+  return found == builder_.catalog.functions.end() ? nullptr : &found->second->statement;
 }
 
 std::vector<std::string> CatalogScope::other_function_names() const {

@@ -73,6 +73,10 @@ Result<void> bind_topic(Builder& builder, Relation& relation, Span span) {
         {{parts.names[i]}, columns.later({Kind::TopicLevel, {}, level, "{" + parts.names[i] + "}"})});
     source.target += "+" + parts.literals[i + 1];
   }
+  if (source.target.starts_with("$share/") || source.target.starts_with("$where/")) {
+    return fail_at(span, "$share/ and $where/ are for clients' subscriptions",
+                   "give the plain filter, and any condition in WHERE");
+  }
   if (!mqtt::is_valid_filter(source.target)) {
     return fail_at(span, "this is not a topic filter",
                    "+ and {name} each take a whole level, and # comes last");

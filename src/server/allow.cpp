@@ -38,6 +38,11 @@ Failure refuse(std::string message, std::string hint) {
 Result<> AllowList::check_file(const std::string& path) const {
   const fs::path real = path.find('\0') == std::string::npos && path != "-" ? resolve(path) : fs::path();
   if (lies_in(real, resolve(data_folder_))) return fail("'{}' is in the server's data folder", path);
+  if (std::ranges::any_of(own_files_, [&](const std::string& own) { return real == resolve(own); })) {
+    return fail("'{}' is one of the server's own files, which [allow] never opens", path);
+  }
+  // Opening a pipe or a device could wait for ever.
+  if (std::error_code absent; fs::is_other(real, absent)) return fail("'{}' is not a regular file", path);
   const auto holds_it = [&](const std::string& folder) { return lies_in(real, resolve(folder)); };
   if (std::ranges::any_of(allowed_.folders, holds_it)) return {};
   return refuse(fmt::format("'{}' is outside the folders that SQL sent through the API may use", path),
@@ -64,8 +69,9 @@ Result<> AllowList::check_url(std::string_view pattern) const {
   const net::Url url = WEIR_TRY(net::parse_url(origin));
   if (!url.is_http()) return fail("the URL must start with http:// or https://");
   if (std::ranges::count(allowed_.hosts, url.address) != 0) return {};
-  return refuse(fmt::format("{} is not among the hosts that SQL sent through the API may use", url.address.text()),
-                fmt::format("add \"{}\" to 'hosts' under [allow] in weir.toml", url.address.text()));
+  return refuse(
+      fmt::format("{} is not among the hosts that SQL sent through the API may use", url.address.text()),
+      fmt::format("add \"{}\" to 'hosts' under [allow] in weir.toml", url.address.text()));
 }
 
 }  // namespace weir::server

@@ -37,7 +37,8 @@ def test_each_acknowledged_message_acts_once_through_kills(serve, connect, optio
     def totals(found):
         """Each key's rows in order. The client may resend in another order, so only the last sum is fixed."""
         groups = itertools.groupby(sorted(found, key=lambda row: row["k"]), lambda row: row["k"])
-        return {k: ([row["n"] for row in each], each[-1]["total"]) for k, group in groups if (each := [*group])}
+        return {k: ([row["n"] for row in each], each[-1]["total"])
+                for k, group in groups if (each := [*group])}
     expected = {k: (list(range(1, len(values) + 1)), sum(values))
                 for k in range(40) if (values := [row["v"] for row in sent if row["k"] == k])}
     assert totals(rows_in_file(server.folder / "totals.jsonl", len(sent))) == expected
@@ -137,3 +138,37 @@ def test_another_weirs_backlog_is_not_late(serve, connect):
     wait_for(lambda: any(row["site"] == "near" for row in rows_in_file(counts, 1)))
     assert sum(row["n"] for row in rows_in_file(counts, 1) if row["site"] == "far") == 21
     assert rule_status(hub, "n")["rejected"]["late"] == 0
+
+
+def test_recovery_sees_a_table_as_it_was_and_not_as_its_file_is(serve, connect):
+    server = serve("rules.sql", files={"rate.csv": "k,rate\na,1\n", "rules.sql": """
+        CREATE TABLE rates AS SELECT k, rate FROM 'rate.csv' KEY k;
+        CREATE RULE cost AS SELECT sum(rate) AS total FROM topic('in') JOIN rates USING (k)
+        INTO file('cost.jsonl')"""})
+    rates = server.folder / "rate.csv"
+    send(connect(server.port), "in", {"k": "a"})
+    rows_in_file(server.folder / "cost.jsonl", 1)
+    rates.write_text("k,rate\na,10\n")
+    server.wait_for_log("table rates was read again")
+    for count, change in enumerate([lambda: rates.write_text("k,rate\na,100\n"), rates.unlink], 2):
+        send(connect(server.port), "in", {"k": "a"})
+        rows_in_file(server.folder / "cost.jsonl", count)
+        server.kill()
+        change()
+        server.start()
+    assert server.stop() == 0
+    send(connect(server.start().port), "in", {"k": "a"})
+    assert [row["total"] for row in rows_in_file(server.folder / "cost.jsonl", 4)] == [1, 11, 111, 211]
+
+
+def test_a_function_that_hides_a_built_in_means_the_same_after_a_restart(server, connect):
+    sql(server, "CREATE RULE r AS SELECT abs(a) AS v FROM topic('in') INTO topic('out')")
+    sql(server, "CREATE FUNCTION abs(a, b) AS a + b", status=400)
+    sql(server, "CREATE FUNCTION abs(a) AS a * 100")
+    for _ in range(2):
+        client = connect(server.port)
+        client.subscribe("out")
+        send(client, "in", {"a": -1})
+        assert rows(client, 1) == [{"v": -100}]
+        assert server.stop() == 0
+        server.start()

@@ -176,7 +176,8 @@ def test_a_recording_replays_to_the_rows_of_the_live_run(serve, connect):
         for n in range(300):
             publishers[n % 3].paho.publish(f"in/{n % 3}", json.dumps({"n": n * n}), 1)
         (server.folder / "capture").write_bytes(b"".join(recording.readline() for _ in range(300)))
-    replayed = map(json.loads, weir("run", "rules.sql", "--replay", "capture", cwd=server.folder).stdout.split())
+    printed = weir("run", "rules.sql", "--replay", "capture", cwd=server.folder).stdout
+    replayed = map(json.loads, printed.split())
     assert rows(client, 300) == [line["row"] for line in replayed if line["rule"] == "sums"]
 
 
@@ -206,7 +207,8 @@ def test_sighup_reloads_rule_files_whole_or_not_at_all(serve, connect):
 def test_a_bad_rule_file_stops_the_start(tmp_path, text, message):
     if text:
         (tmp_path / "rules.sql").write_text(text)
-    done = weir("serve", "rules.sql", "--mqtt", "127.0.0.1:0", "--http", "127.0.0.1:0", cwd=tmp_path, status=2)
+    done = weir("serve", "rules.sql", "--mqtt", "127.0.0.1:0", "--http", "127.0.0.1:0",
+                cwd=tmp_path, status=2)
     assert message in done.stderr
 
 

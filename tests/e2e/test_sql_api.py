@@ -1,5 +1,6 @@
 """Statements sent to a running server, and what they may reach."""
 import json
+import os
 import subprocess
 
 import pytest
@@ -39,7 +40,8 @@ def test_what_uses_a_stream_follows_it_and_keeps_it_from_being_dropped(server, c
                    CREATE STREAM s AS SELECT scaled(x) AS y FROM topic('in');
                    CREATE RULE r AS SELECT y FROM s INTO topic('out')""")
     assert "used by rule r" in refusal(server, "DROP STREAM s")
-    assert "rule r would no longer work" in refusal(server, "CREATE OR REPLACE STREAM s AS SELECT x FROM topic('a')")
+    narrower = "CREATE OR REPLACE STREAM s AS SELECT x FROM topic('a')"
+    assert "rule r would no longer work" in refusal(server, narrower)
     assert "exists already" in refusal(server, "CREATE FUNCTION scaled(x) AS x")
     sql(server, "CREATE OR REPLACE FUNCTION scaled(x) AS x * 3")
     client = connect(server.port)
@@ -98,7 +100,7 @@ def test_sql_through_the_api_reaches_only_what_is_allowed(serve, connect):
     rule = "CREATE RULE r AS SELECT * FROM topic('in') INTO "
     for statement in ("SELECT * FROM 'private.csv'", "SELECT * FROM 'open/../private.csv'",
                       "SELECT * FROM 'open/link.csv'", "SELECT * FROM 'open/l*.csv'",
-                      "SELECT nosuch FROM 'open/l*.csv'", "CREATE TABLE t AS SELECT nosuch FROM 'open/l*.csv'",
+                      "SELECT nosuch FROM 'open/l*.csv'", "CREATE TABLE t AS SELECT b FROM 'open/l*.csv'",
                       "CREATE STREAM s AS SELECT * FROM 'private.csv'",
                       rule + "file('elsewhere.jsonl')", rule + "http('http://127.0.0.1:9/')"):
         assert "[allow]" in refusal(server, statement), statement
@@ -119,3 +121,17 @@ def test_a_client_can_be_disconnected_and_its_session_deleted(server, connect):
     weir("disconnect", "gate/1", "--delete-session", "--data", server.data)
     assert clients() == []
     assert "no client" in weir("disconnect", "gate/1", "--data", server.data, status=1).stderr
+
+
+def test_what_would_harm_the_server_is_refused(serve):
+    server = serve("rules.sql", config='[allow]\nfolders = ["."]', files={"rules.sql": ""})
+    os.mkfifo(server.folder / "pipe.csv")
+    rule = " AS SELECT * FROM topic('in') INTO "
+    for statement, reason in [
+            ("SELECT * FROM file('weir.toml', format => 'text')", "own files"),
+            ("CREATE RULE r" + rule + "file('rules.sql')", "own files"),
+            ("SELECT * FROM 'pipe.csv'", "not a regular file"),
+            ("CREATE RULE " + "r" * 256 + rule + "topic('out')", "255 bytes"),
+            ("SELECT * FROM topic('$share/g/in')", "plain filter"),
+            ("CREATE TABLE a AS SELECT 1 AS k; CREATE TABLE b AS SELECT * FROM a", "made of another")]:
+        assert reason in refusal(server, statement)

@@ -112,7 +112,7 @@ class SilenceAlarm final : public Alarm {
   }
 
   void resume(Timestamp clock) override {
-    listening_since_ = std::max(listening_since_, clock);
+    listening_since_ = clock == kLongAgo ? listening_since_ : clock;
     Alarm::resume(clock);
   }
 

@@ -31,6 +31,11 @@ void Inlet::finish(const Ending& ending, Turn& turn) {
   junction_.on_inlet_ended(turn);
 }
 
+void Inlet::resume(Timestamp clock) {
+  watermark_ = std::min(watermark_, clock);  // The clock may have been put back.
+  Compute::resume(clock);
+}
+
 Timestamp Inlet::next_due() const {
   const Timestamp due = Operator::next_due();
   return due > watermark_ ? due : kNever;  // Otherwise it is another inlet that holds things up.

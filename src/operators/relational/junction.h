@@ -16,6 +16,7 @@ class Inlet final : public Compute {
   void prune(ColumnList& columns, const ColumnNames& names) override;
   void finish(const Ending& ending, Turn& turn) override;
   Timestamp next_due() const override;
+  void resume(Timestamp clock) override;
 
  private:
   friend class Junction;

@@ -20,6 +20,7 @@ constexpr Micros kJournalDelay = kSecond;
 constexpr std::size_t kMaxStoreBacklog = std::size_t{64} << 20;
 // A checkpoint goes at the disk's pace, so that acknowledgements do not queue behind it.
 constexpr std::size_t kMaxCheckpointBacklog = std::size_t{2} << 20;
+constexpr Micros kLongestWaitForClock = kMinute;
 constexpr Micros kRetryDelay = 5 * kMillisecond;
 
 dataflow::Input to_input(const broker::Message& message, Timestamp arrival) {
@@ -38,7 +39,7 @@ dataflow::Input to_input(const broker::Message& message, Timestamp arrival) {
 
 RuleHost::RuleHost(broker::LocalBroker& broker, const Setup& setup, const std::function<void()>& ready)
     : broker_(broker),
-      allow_(std::make_shared<AllowList>(setup.config.allow, setup.options.data_folder)),
+      allow_(make_allow_list(setup)),
       workers_(static_cast<std::size_t>(setup.options.threads), ready),
       program_(outputs_, program_options()),
       store_(program_, outputs_),
@@ -86,8 +87,12 @@ Result<std::unique_ptr<RuleHost>> RuleHost::open(broker::LocalBroker& broker, co
 
   // These arrived before the stop, so they come before the clocks learn of the time that has passed since.
   while (host->take_messages()) host->commit(false);
+  host->follow_clock_back(now);
   host->program_.engine().resume(now);
   if (!host->program_.objects().empty()) host->store_.note_resume(now);
+  for (const auto& [key, object] : host->program_.objects()) {
+    if (object.flow && object.flow->reads(plan::Source::Kind::File)) host->reload_table(object);
+  }
   host->commit(false);
   host->program_.engine().use_workers(host->workers_);
   return host;
@@ -106,6 +111,7 @@ RuleHost::~RuleHost() {
 
 Timestamp RuleHost::turn(Timestamp now) {
   serve_streams();
+  follow_clock_back(now);
   program_.engine().collect(false);
   const Timestamp next_step = elasticity_.turn(now, workers_.now_ns() / 1000);
   if (broker_.backlog_bytes() > kMaxStoreBacklog || program_.engine().is_behind()) {
@@ -120,7 +126,8 @@ Timestamp RuleHost::turn(Timestamp now) {
   }
   if (store_.unwritten_bytes() > 0) journal_due_ = std::min(journal_due_, now + kJournalDelay);
   if (store_.wants_checkpoint()) store_.begin_checkpoint(commit_);
-  const bool steps = store_.is_checkpointing() && (broker_.backlog_bytes() < kMaxCheckpointBacklog || store_.is_checkpoint_overdue());
+  const bool steps = store_.is_checkpointing() &&
+                     (broker_.backlog_bytes() < kMaxCheckpointBacklog || store_.is_checkpoint_overdue());
   if (steps) store_.continue_checkpoint(commit_);
   commit(now >= journal_due_);
   serve_streams();
@@ -215,12 +222,28 @@ void RuleHost::reload_tables(Timestamp now) {
   if (table_files_.empty() || (now < next_file_poll_ && next_file_poll_ <= now + TableFiles::kPeriod)) return;
   next_file_poll_ = now + TableFiles::kPeriod;
   for (const std::string& key : table_files_.poll()) {
-    noted_input_ = true;
-    advance(now);
-    const Result<void> filled = program_.fill_table(program_.objects().at(key));
-    filled ? log::info("{} was read again", key)
-           : log::error("{} keeps its rows: {}", key, filled.error().message);
+    settle(now);
+    reload_table(program_.objects().at(key));
   }
+}
+
+void RuleHost::reload_table(const dataflow::Object& table) {
+  store_.note_advance(program_.engine().now());
+  const Result<void> filled = program_.fill_table(table);
+  if (!filled) return log::error("table {} keeps its rows: {}", table.name, filled.error().message);
+  store_.note_table(table);
+  log::info("table {} was read again", table.name);
+}
+
+// Arrival times never go back, so without this a clock that was once far ahead would stop time until then.
+void RuleHost::follow_clock_back(Timestamp now) {
+  dataflow::Engine& engine = program_.engine();
+  if (engine.now() - now < kLongestWaitForClock) return;
+  log::warning(
+      "the clock has gone back from {}; windows and timers that began then still wait for their times",
+      format_time(engine.now()));
+  engine.rewind(now);
+  store_.note_rewind(now);
 }
 
 void RuleHost::serve_streams() {

@@ -54,6 +54,8 @@ class RuleHost {
   void commit(bool must_be_durable, std::function<void()> on_durable = {});
   void finish_checkpoint();
   void reload_tables(Timestamp now);
+  void reload_table(const dataflow::Object& table);
+  void follow_clock_back(Timestamp now);
   void serve_streams();
   void change_filters(std::span<const std::string> add, std::span<const std::string> remove);
   void follow_engine_filters();

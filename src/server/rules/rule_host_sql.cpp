@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "dataflow/listing.h"
 #include "server/rules/rule_host.h"
+#include "server/rules/rule_policy.h"
 
 namespace weir::server {
 namespace {
@@ -26,10 +27,13 @@ JsonObject result_line(sql::ObjectKind kind, const std::string& name, std::strin
   return JsonObject().add("result", result).add("kind", dataflow::name_of(kind)).add("name", name);
 }
 
-bool has_webhook(const dataflow::Object& object) {
+// Rows on their way to a file are soon written; a webhook's, perhaps from an earlier definition, may wait for
+// ever.
+bool abandons_queue(const dataflow::Object& object) {
+  const auto writes = [](const plan::Sink& sink) { return sink.kind == plan::Sink::Kind::File; };
   const auto posts = [](const plan::Sink& sink) { return sink.kind == plan::Sink::Kind::Http; };
-  return object.flow &&
-         std::any_of(object.flow->plan().sinks.begin(), object.flow->plan().sinks.end(), posts);
+  return object.kind == sql::ObjectKind::Rule && (std::ranges::any_of(object.flow->plan().sinks, posts) ||
+                                                  std::ranges::none_of(object.flow->plan().sinks, writes));
 }
 
 }  // namespace
@@ -54,7 +58,7 @@ Result<std::vector<dataflow::Change>> RuleHost::apply(const dataflow::Edit& edit
   if (edit.puts.empty() && edit.drops.empty()) return std::vector<dataflow::Change>{};
   std::vector<std::string> abandoned;
   for (const std::string& key : edit.drops) {
-    if (const dataflow::Object& object = program_.objects().at(key); has_webhook(object))
+    if (const dataflow::Object& object = program_.objects().at(key); abandons_queue(object))
       abandoned.push_back(object.name);
   }
   const std::vector<dataflow::Change> changes = WEIR_TRY(program_.apply(edit));
@@ -69,7 +73,8 @@ Result<std::vector<dataflow::Change>> RuleHost::apply(const dataflow::Edit& edit
     if (change.kind != sql::ObjectKind::Table || change.result == dataflow::Change::Result::Dropped ||
         change.kept_state == true)
       continue;
-    seed_table(*program_.objects().at(dataflow::object_key(change.kind, change.name)).flow);
+    const dataflow::Object& table = program_.objects().at(dataflow::object_key(change.kind, change.name));
+    table.flow->reads(plan::Source::Kind::File) ? store_.note_table(table) : seed_table(*table.flow);
   }
   return changes;
 }
@@ -86,15 +91,18 @@ void RuleHost::seed_table(const dataflow::Flow& table) {
 
 Result<void> RuleHost::configure(const Setup& setup, std::span<const dataflow::Script> files, Timestamp now) {
   settle(now);
-  allow_ = std::make_shared<AllowList>(setup.config.allow, setup.options.data_folder);
+  allow_ = make_allow_list(setup);
   outputs_.forget_flows();
   outbox_->set_secrets(WEIR_TRY(load_secrets(setup.config)));
   if (program_.engine().max_wait() != setup.config.rules.max_wait) {
     program_.engine().set_max_wait(setup.config.rules.max_wait);
     store_.note_max_wait(setup.config.rules.max_wait);
   }
-  for (const dataflow::Change& change : WEIR_TRY(apply(WEIR_TRY(program_.edit_for_files(files)))))
-    log::info("{}", describe(change));
+  for (const dataflow::Change& change : WEIR_TRY(apply(WEIR_TRY(program_.edit_for_files(files))))) {
+    change.result == dataflow::Change::Result::Dropped
+        ? log::warning("{} with its state, since no rule file has it now", describe(change))
+        : log::info("{}", describe(change));
+  }
   elasticity_.configure(setup.config.elastic, program_);
   commit(true);
   return {};

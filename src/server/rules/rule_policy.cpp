@@ -35,6 +35,12 @@ Result<void> check_plan(const plan::Plan& plan, dataflow::Flow::Kind kind, bool 
       kind == dataflow::Flow::Kind::Rule || (kind == dataflow::Flow::Kind::Table && reads_topics);
   for (const plan::Source& source : plan.sources)
     WEIR_TRY(check_source(source, runs_for_good, trusted, allow));
+  for (const plan::Source& source : plan.sources) {
+    if (kind == dataflow::Flow::Kind::Table && source.kind == Kind::Table) {
+      return fail_at(source.span, "a table cannot be made of another, since it would not follow its changes",
+                     "join both tables in the rule");
+    }
+  }
   for (const plan::Sink& sink : plan.sinks) {
     if (sink.kind == plan::Sink::Kind::Topic) continue;
     WEIR_TRY(at(sink.span, outbox.check(WEIR_TRY(read_sink_options(sink)))));
@@ -43,6 +49,19 @@ Result<void> check_plan(const plan::Plan& plan, dataflow::Flow::Kind kind, bool 
                                                                  : allow.check_url(sink.target)));
   }
   return {};
+}
+
+std::shared_ptr<const AllowList> make_allow_list(const Setup& setup) {
+  const Config& config = setup.config;
+  std::vector<std::string> own = setup.options.rule_files;
+  own.insert(own.end(), {setup.options.config_file, config.auth.password_file, config.auth.acl_file});
+  const auto add = [&](const net::TlsFiles& tls) { own.insert(own.end(), {tls.cert, tls.key, tls.ca}); };
+  add(config.http.tls);
+  for (const ListenerConfig& listener : config.listeners) add(listener.tls);
+  for (const connectors::BridgeSettings& bridge : config.bridges) add(bridge.tls);
+  for (const auto& [name, secret] : config.secrets) own.push_back(secret.file);
+  std::erase(own, "");
+  return std::make_shared<AllowList>(config.allow, setup.options.data_folder, std::move(own));
 }
 
 }  // namespace weir::server

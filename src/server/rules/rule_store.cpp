@@ -25,7 +25,9 @@ enum class Note : std::uint8_t {
   Pause,
   MaxWait,
   Sent,
-  OvertakingMessage
+  OvertakingMessage,
+  Rewind,
+  Table
 };
 
 Result<void> check_version(ByteReader& in) {
@@ -70,6 +72,18 @@ void RuleStore::note_resume(Timestamp now) {
   ByteWriter out(journal_);
   out.fixed(Note::Resume);
   out.fixed(now);
+}
+
+void RuleStore::note_rewind(Timestamp now) {
+  ByteWriter out(journal_);
+  out.fixed(Note::Rewind);
+  out.fixed(now);
+}
+
+void RuleStore::note_table(const dataflow::Object& table) {
+  ByteWriter out(journal_);
+  out.fixed(Note::Table);
+  dataflow::write_table(out, table);
 }
 
 void RuleStore::note_max_wait(Micros max_wait) {
@@ -189,6 +203,8 @@ Result<void> RuleStore::replay(std::string_view entries) {
       case Note::LinkedMessage: engine.ingest(read_input(kind, in)); break;
       case Note::Advance: engine.advance(in.fixed<Timestamp>()); break;
       case Note::Resume: engine.resume(in.fixed<Timestamp>()); break;
+      case Note::Rewind: engine.rewind(in.fixed<Timestamp>()); break;
+      case Note::Table: WEIR_TRY(dataflow::apply_stored_table(program_, in)); break;
       case Note::MaxWait: engine.set_max_wait(in.fixed<Micros>()); break;
       case Note::Edit: WEIR_TRY(dataflow::apply_stored_edit(program_, in)); break;
       case Note::Sent: {

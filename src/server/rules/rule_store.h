@@ -19,6 +19,8 @@ class RuleStore {
   void note_input(const dataflow::Input& input);
   void note_advance(Timestamp now);
   void note_resume(Timestamp now);
+  void note_rewind(Timestamp now);
+  void note_table(const dataflow::Object& table);
   void note_edit(const dataflow::Edit& edit);
   void note_pause(const std::string& key, bool paused);
   void note_max_wait(Micros max_wait);
