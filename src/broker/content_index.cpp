@@ -1,5 +1,7 @@
 #include "broker/content_index.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 #include "broker/content_set.h"
 
@@ -24,27 +26,41 @@ struct ContentIndex::Workspace {
 ContentIndex::ContentIndex() : workspace_(std::make_unique<Workspace>()) {}
 ContentIndex::~ContentIndex() = default;
 
-Result<FilterId> ContentIndex::add(std::string_view topic_filter, const match::ContentFilter& filter) {
-  std::shared_ptr<ContentSet>* known = sets_.find(topic_filter);
-  const auto set = known != nullptr ? *known : std::make_shared<ContentSet>();
+Result<FilterId> ContentIndex::add(const Session& owner, std::string_view topic_filter,
+                                   const match::ContentFilter& filter) {
+  const std::string user = owner.permissions.unrestricted() ? "" : "user " + owner.username.value_or("");
+  const SetsByUser* known = sets_.find(topic_filter);
+  const auto set =
+      known != nullptr && known->contains(user) ? known->at(user) : std::make_shared<ContentSet>();
   const std::lock_guard lock(readers);
   set->purge();
   WEIR_TRY(set->filters.add(++last_id_, filter));
-  if (known == nullptr) sets_[topic_filter] = set;
+  ++set->owners[&owner];
+  subscriptions_[last_id_].set = sets_[topic_filter].try_emplace(user, set).first;
   return last_id_;
 }
 
 void ContentIndex::remove(const Subscription& subscription) {
-  subscriptions_.erase(subscription.filter_id);
-  ContentSet& set = *sets_[subscription.parsed.filter];
+  const SetsByUser::iterator filed = subscriptions_.extract(subscription.filter_id).mapped().set;
+  ContentSet& set = *filed->second;
   set.removed.push_back(subscription.filter_id);
-  if (set.removed.size() == set.filters.size()) return sets_.erase(subscription.parsed.filter);
-  if (set.jobs == 0) set.purge();
+  if (--set.owners[subscription.session] == 0) set.owners.erase(subscription.session);
+  if (!set.owners.empty()) return set.jobs == 0 ? set.purge() : void();
+  SetsByUser& sets = sets_[subscription.parsed.filter];
+  sets.erase(filed);
+  if (sets.empty()) sets_.erase(subscription.parsed.filter);
 }
 
+// A reload may have changed what a set's owners can read, so they are asked each time; the first usually
+// settles it.
 void ContentIndex::find_sets(std::string_view topic, ContentSets& sets) {
+  const auto may_read = [topic](const auto& owner) { return owner.first->permissions.may_receive(topic); };
   sets.clear();
-  sets_.for_filters_matching(topic, [&](const std::shared_ptr<ContentSet>& set) { sets.push_back(set); });
+  sets_.for_filters_matching(topic, [&](const SetsByUser& by_user) {
+    for (const auto& [user, set] : by_user) {
+      if (std::ranges::any_of(set->owners, may_read)) sets.push_back(set);
+    }
+  });
 }
 
 bool ContentIndex::match(const Message& message, const ContentSets& sets, std::uint64_t budget,
@@ -70,7 +86,7 @@ void ContentIndex::resolve(std::span<const FilterId> ids,
   subscriptions.clear();
   for (const FilterId id : ids) {
     if (const auto found = subscriptions_.find(id); found != subscriptions_.end())
-      subscriptions.push_back(found->second);
+      subscriptions.push_back(found->second.subscription);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <shared_mutex>
 #include <span>
@@ -19,7 +20,9 @@ namespace weir::broker {
 struct ContentSet;
 using ContentSets = std::vector<std::shared_ptr<ContentSet>>;
 
-// The subscriptions that have content filters, in one ContentSet for each topic filter.
+// The subscriptions that have content filters, in one ContentSet for each topic filter and, under an ACL,
+// each user. So a user's conditions never run on a message that the ACL hides from that user, and their cost
+// tells nothing of it.
 class ContentIndex {
  public:
   ContentIndex();
@@ -28,8 +31,11 @@ class ContentIndex {
   bool empty() const { return subscriptions_.empty(); }
 
   // Waits for `readers`. The filter matches nothing until bind() says whose it is.
-  Result<FilterId> add(std::string_view topic_filter, const match::ContentFilter& filter);
-  void bind(const Subscription& subscription) { subscriptions_[subscription.filter_id] = &subscription; }
+  Result<FilterId> add(const Session& owner, std::string_view topic_filter,
+                       const match::ContentFilter& filter);
+  void bind(const Subscription& subscription) {
+    subscriptions_[subscription.filter_id].subscription = &subscription;
+  }
   void remove(const Subscription& subscription);
 
   void find_sets(std::string_view topic, ContentSets& sets);
@@ -50,8 +56,14 @@ class ContentIndex {
  private:
   struct Workspace;
 
-  match::TopicTrie<std::shared_ptr<ContentSet>> sets_;
-  std::unordered_map<FilterId, const Subscription*> subscriptions_;
+  using SetsByUser = std::map<std::string, std::shared_ptr<ContentSet>>;
+  struct Filed {
+    const Subscription* subscription = nullptr;
+    SetsByUser::iterator set;
+  };
+
+  match::TopicTrie<SetsByUser> sets_;
+  std::unordered_map<FilterId, Filed> subscriptions_;
   FilterId last_id_ = 0;
   std::unique_ptr<Workspace> workspace_;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "broker/session.h"
 #include "match/filter_set.h"
 #include "schedule/cost_estimate.h"
@@ -14,7 +16,8 @@ struct ContentSet {
   }
 
   match::FilterSet filters;
-  std::vector<FilterId> removed;  // Still in `filters`.
+  std::map<const Session*, std::size_t> owners;  // With how many filters each has here.
+  std::vector<FilterId> removed;                 // Still in `filters`.
   std::size_t jobs = 0;
   schedule::CostEstimate cost;  // Of one message.
 };

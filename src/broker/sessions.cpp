@@ -149,7 +149,9 @@ Result<Subscription*> add_subscription(State& state, Session& session, std::stri
   }
   const bool local = session.local != nullptr;
   const FilterId filter_id =
-      filter == nullptr ? 0 : WEIR_TRY(state.content.add(parse_filter(text, local).value().filter, *filter));
+      filter == nullptr
+          ? 0
+          : WEIR_TRY(state.content.add(session, parse_filter(text, local).value().filter, *filter));
   remove_subscription(state, session, text);
   auto& [key, subscription] = *session.subscriptions.emplace(text, wanted).first;
   subscription.session = &session;

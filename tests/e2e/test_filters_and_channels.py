@@ -83,6 +83,19 @@ def test_a_filter_does_not_reveal_what_the_acl_hides(serve, connect):
     assert client.payloads(1) == ["3"]
 
 
+def test_conditions_do_not_run_on_what_the_acl_hides(serve, connect):
+    acl = "topic write #\ntopic read open\n"
+    server = serve(config='[auth]\nacl_file = "acl"\n', files={"acl": acl})
+    owners = [add_heavy_filters(server.port, topic) for topic in ("open", "secret")]
+    source = connect(server.port)
+    source.publish_all("secret", map(str, range(50)))
+    assert channels(server)["default"]["scheduled"] == 0
+    source.publish_all("open", map(str, range(50)))
+    assert channels(server)["default"]["scheduled"] > 0
+    for owner in owners:
+        owner.close()
+
+
 @pytest.mark.parametrize("qos", [0, 1, 2])
 def test_heavy_matching_on_threads_is_exact_and_ordered_while_filters_change(serve, connect, qos):
     server = serve("--threads", 3)
