@@ -57,7 +57,9 @@ Result<net::Url> BrokerOptions::url() const {
   std::string text = address;
   if (text.empty()) {
     const std::int64_t default_port = secure ? 8883 : 1883;
-    text = net::Address{host.empty() ? "127.0.0.1" : host, static_cast<std::uint16_t>(port ? port : default_port)}.text();
+    text = net::Address{host.empty() ? "127.0.0.1" : host,
+                        static_cast<std::uint16_t>(port ? port : default_port)}
+               .text();
   }
   if (text.find("://") == std::string::npos) text.insert(0, secure ? "mqtts://" : "mqtt://");
   net::Url parsed = WEIR_TRY(net::parse_url(text));
@@ -76,7 +78,8 @@ Result<> BrokerOptions::check_values() const {
   if (persistent && client_id.empty()) return fail("-c needs a client identifier from -i");
   if (tls.cert.empty() != tls.key.empty()) return fail("--cert and --key go together");
   for (const std::string* text : {&client_id, &username, &password, &will_payload}) {
-    if (text->size() > mqtt::kMaxStringBytes) return fail("MQTT allows 65535 bytes in a name, password or will");
+    if (text->size() > mqtt::kMaxStringBytes)
+      return fail("MQTT allows 65535 bytes in a name, password or will");
   }
   if (!will_topic.empty()) WEIR_TRY(check_topic(will_topic));
   WEIR_TRY(net::load_tls_context(tls));
@@ -84,12 +87,14 @@ Result<> BrokerOptions::check_values() const {
 }
 
 Result<net::MqttClient::Options> BrokerOptions::resolve() {
-  if (const char* variable = std::getenv("WEIR_MQTT_PASSWORD"); variable && password.empty()) password = variable;
+  if (const char* variable = std::getenv("WEIR_MQTT_PASSWORD"); variable && password.empty())
+    password = variable;
   WEIR_TRY(check_values());
   if (client_id.empty()) client_id = "weir" + access::random_hex(8);
   if (session_expiry_seconds >= 0 || persistent) {
     // The default of -1 converts to MQTT's "never".
-    mqtt::add_property(properties_, mqtt::Property::kSessionExpiry, static_cast<std::uint32_t>(session_expiry_seconds));
+    mqtt::add_property(properties_, mqtt::Property::kSessionExpiry,
+                       static_cast<std::uint32_t>(session_expiry_seconds));
   }
 
   net::MqttClient::Options options{.tls = tls, .cancelled = interrupted};
@@ -103,7 +108,10 @@ Result<net::MqttClient::Options> BrokerOptions::resolve() {
   if (!username.empty()) connect.username = username;
   if (!username.empty() && !password.empty()) connect.password = password;
   if (!will_topic.empty()) {
-    connect.will = {.topic = will_topic, .payload = will_payload, .qos = static_cast<std::uint8_t>(will_qos), .retain = will_retain};
+    connect.will = {.topic = will_topic,
+                    .payload = will_payload,
+                    .qos = static_cast<std::uint8_t>(will_qos),
+                    .retain = will_retain};
   }
   return options;
 }

@@ -29,11 +29,14 @@ struct Arguments {
 Result<std::string> checked_payload(const Arguments& arguments) {
   WEIR_TRY(check_topic(arguments.topic));
   WEIR_TRY(check_qos(arguments.qos));
-  if (arguments.repeat < 1 || !(arguments.repeat_delay_seconds >= 0 && arguments.repeat_delay_seconds <= 1e9)) {
+  if (arguments.repeat < 1 ||
+      !(arguments.repeat_delay_seconds >= 0 && arguments.repeat_delay_seconds <= 1e9)) {
     return fail("--repeat is at least 1, and --repeat-delay a number of seconds");
   }
   const bool has_message = arguments.message != kNotGiven;
-  if (has_message + !arguments.file.empty() + arguments.stdin_lines + arguments.stdin_whole + arguments.empty != 1) {
+  if (has_message + !arguments.file.empty() + arguments.stdin_lines + arguments.stdin_whole +
+          arguments.empty !=
+      1) {
     return fail("give the message with exactly one of -m, -f, -l, -s and -n");
   }
   if (arguments.stdin_whole) return read_file("/dev/stdin");
@@ -66,7 +69,8 @@ Result<> publish_lines(Publisher& publisher, mqtt::Publish message) {
   }
 }
 
-Result<> publish_all(const Arguments& arguments, net::MqttClient::Options connection, std::string_view payload) {
+Result<> publish_all(const Arguments& arguments, net::MqttClient::Options connection,
+                     std::string_view payload) {
   Publisher publisher;
   WEIR_TRY(publisher.connect(std::move(connection)));
   const mqtt::Publish message{.topic = arguments.topic,
@@ -98,16 +102,17 @@ ExitStatus run(Arguments& arguments) {
 
 Command pub_command() {
   auto arguments = std::make_shared<Arguments>();
-  std::vector<Option> options{{"-t,--topic", &arguments->topic, "The topic", true},
-                              {"-m,--message", &arguments->message, "Send this text"},
-                              {"-f,--file", &arguments->file, "Send this file"},
-                              {"-l,--stdin-line", &arguments->stdin_lines, "Send each line of standard input"},
-                              {"-s,--stdin-file", &arguments->stdin_whole, "Send standard input as one message"},
-                              {"-n,--null-message", &arguments->empty, "Send an empty message"},
-                              {"-q,--qos", &arguments->qos, "0 (the default), 1 or 2"},
-                              {"-r,--retain", &arguments->retain, "Ask the broker to retain it"},
-                              {"--repeat", &arguments->repeat, "Send it this many times"},
-                              {"--repeat-delay", &arguments->repeat_delay_seconds, "Seconds between them"}};
+  std::vector<Option> options{
+      {"-t,--topic", &arguments->topic, "The topic", true},
+      {"-m,--message", &arguments->message, "Send this text"},
+      {"-f,--file", &arguments->file, "Send this file"},
+      {"-l,--stdin-line", &arguments->stdin_lines, "Send each line of standard input"},
+      {"-s,--stdin-file", &arguments->stdin_whole, "Send standard input as one message"},
+      {"-n,--null-message", &arguments->empty, "Send an empty message"},
+      {"-q,--qos", &arguments->qos, "0 (the default), 1 or 2"},
+      {"-r,--retain", &arguments->retain, "Ask the broker to retain it"},
+      {"--repeat", &arguments->repeat, "Send it this many times"},
+      {"--repeat-delay", &arguments->repeat_delay_seconds, "Seconds between them"}};
   arguments->broker.add_to(options);
   return {"pub", "Publish to an MQTT broker", R"(weir pub -t plant/1/oven -m '{"temp": 91}' -q 1)",
           std::move(options), [arguments] { return run(*arguments); }};

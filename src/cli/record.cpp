@@ -26,10 +26,12 @@ struct Arguments {
 Result<bool> uses_api(const Arguments& arguments) {
   const bool names_a_server = !arguments.api.server.empty() || !arguments.api.data.empty();
   if (arguments.broker.names_a_broker()) {
-    if (names_a_server) return fail("give a broker (--mqtt, -h, -p) or a server (--server, --data), not both");
+    if (names_a_server)
+      return fail("give a broker (--mqtt, -h, -p) or a server (--server, --data), not both");
     return false;
   }
-  return names_a_server || std::getenv("WEIR_TOKEN") || file_exists(fmt::format("weir-data/{}", server::kTokenFile));
+  return names_a_server || std::getenv("WEIR_TOKEN") ||
+         file_exists(fmt::format("weir-data/{}", server::kTokenFile));
 }
 
 Result<Descriptor> open_output(const Arguments& arguments) {
@@ -104,14 +106,17 @@ ExitStatus run(Arguments& arguments) {
 
 Command record_command() {
   auto arguments = std::make_shared<Arguments>();
-  std::vector<Option> options{{"file,-o,--output", &arguments->file, "The capture to write (default: standard output)"},
-                              {"--append", &arguments->append, "Add to a capture that exists"}};
+  std::vector<Option> options{
+      {"file,-o,--output", &arguments->file, "The capture to write (default: standard output)"},
+      {"--append", &arguments->append, "Add to a capture that exists"}};
   arguments->listening.add_to(options);
   arguments->api.add_to(options);
-  std::erase_if(options, [](const Option& option) { return option.names == "--cafile"; });  // One serves both.
+  std::erase_if(options,
+                [](const Option& option) { return option.names == "--cafile"; });  // One serves both.
   arguments->broker.add_to(options);
   return {"record", "Write MQTT traffic to a capture, for weir run and weir replay",
-          "weir record -t 'plant/#' today.jsonl", std::move(options), [arguments] { return run(*arguments); }};
+          "weir record -t 'plant/#' today.jsonl", std::move(options),
+          [arguments] { return run(*arguments); }};
 }
 
 }  // namespace weir::cli

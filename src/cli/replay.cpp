@@ -21,7 +21,8 @@ struct Arguments {
 
 class Replay {
  public:
-  Replay(const Arguments& arguments, format::CaptureReader& reader) : arguments_(arguments), reader_(reader) {}
+  Replay(const Arguments& arguments, format::CaptureReader& reader)
+      : arguments_(arguments), reader_(reader) {}
 
   Result<> run(net::MqttClient::Options connection) {
     WEIR_TRY(publisher_.connect(std::move(connection)));
@@ -44,7 +45,8 @@ class Replay {
  private:
   Result<> handle(const format::CaptureReader::Line& line) {
     if (!line.warning.empty()) log::warning("line {}: {}", line.number, line.warning);
-    const Result<> usable = line.message ? check_topic(std::string(line.message->topic)) : Failure(line.message.error());
+    const Result<> usable =
+        line.message ? check_topic(std::string(line.message->topic)) : Failure(line.message.error());
     if (!usable) {
       ++unreadable_;
       log::warning("line {}: {}", line.number, usable.error().message);
@@ -57,10 +59,11 @@ class Replay {
     }
     if (arguments_.speed > 0) WEIR_TRY(publisher_.wait_until(due(message.arrival)));
     ++published_;
-    return publisher_.publish({.topic = message.topic,
-                               .payload = message.payload,
-                               .qos = static_cast<std::uint8_t>(arguments_.qos >= 0 ? arguments_.qos : message.qos),
-                               .retain = message.retain && !arguments_.no_retain});
+    return publisher_.publish(
+        {.topic = message.topic,
+         .payload = message.payload,
+         .qos = static_cast<std::uint8_t>(arguments_.qos >= 0 ? arguments_.qos : message.qos),
+         .retain = message.retain && !arguments_.no_retain});
   }
 
   // Measured from the first message, so that small delays do not add up.

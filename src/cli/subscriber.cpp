@@ -40,10 +40,12 @@ Result<> Listening::check() const {
   if (filters.empty()) return fail("give a topic filter with -t, such as -t '#'");
   for (const std::string& filter : filters) {
     if (!mqtt::parse_subscription(filter)) {
-      return fail("'{}' is not a topic filter: '+' and '#' stand for whole levels, and '#' comes last", filter);
+      return fail("'{}' is not a topic filter: '+' and '#' stand for whole levels, and '#' comes last",
+                  filter);
     }
   }
-  if (count < 0 || !(seconds >= 0 && seconds <= 1e9)) return fail("-C is a number of messages, and -W of seconds");
+  if (count < 0 || !(seconds >= 0 && seconds <= 1e9))
+    return fail("-C is a number of messages, and -W of seconds");
   return check_qos(qos);
 }
 
@@ -59,7 +61,9 @@ Result<std::int64_t> listen(net::MqttClient::Options connection, const Listening
   std::int64_t printed = 0;
   Result<> granted;
   const auto wants_more = [&] { return listening.count == 0 || printed < listening.count; };
-  connection.events.on_subscribed = [&](const mqtt::Suback& suback) { granted = check_granted(suback, listening.filters); };
+  connection.events.on_subscribed = [&](const mqtt::Suback& suback) {
+    granted = check_granted(suback, listening.filters);
+  };
   connection.events.on_message = [&](const mqtt::Publish& message) {
     if (!wants_more()) return;
     if (print(pending, message)) ++printed;

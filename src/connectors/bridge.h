@@ -17,7 +17,8 @@ namespace weir::connectors {
 // One bridge: a thread that connects, moves messages both ways until the link fails, backs off, and repeats.
 class Bridge {
  public:
-  Bridge(broker::LocalBroker& broker, BridgeSettings settings, BridgeRecord record, std::uint64_t packet_size);
+  Bridge(broker::LocalBroker& broker, BridgeSettings settings, BridgeRecord record,
+         std::uint64_t packet_size);
   ~Bridge();
 
   static std::string consumer_name(std::string_view bridge) { return fmt::format("bridge:{}", bridge); }

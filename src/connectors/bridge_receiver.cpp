@@ -21,8 +21,8 @@ Result<> BridgeReceiver::on_message(const mqtt::Publish& publish, Timestamp wall
   }
   // One that is not carried waits for nothing but its turn.
   const std::optional<std::string> topic = route_.incoming_topic(publish.topic);
-  const bool is_carried =
-      topic && !route_.has_crossed(publish.properties) && !echoes_.is_echo(publish.topic, publish.payload, now);
+  const bool is_carried = topic && !route_.has_crossed(publish.properties) &&
+                          !echoes_.is_echo(publish.topic, publish.payload, now);
   if (publish.qos > 0) owed_.push_back({is_carried ? commits_ + 1 : 0, publish.packet_id, publish.qos});
   if (!is_carried) return {};
 
@@ -43,7 +43,8 @@ void BridgeReceiver::commit(broker::LocalBroker& broker, const broker::Consumer&
   for (const broker::SharedMessage& message : held_) {
     const Result<> routed = broker.commit({.from = &consumer, .messages = {*message}});
     (routed ? received_ : dropped_).add();
-    if (!routed) log::warning("a bridge dropped a message for '{}': {}", message->topic, routed.error().message);
+    if (!routed)
+      log::warning("a bridge dropped a message for '{}': {}", message->topic, routed.error().message);
   }
   held_.clear();
   held_bytes_ = 0;

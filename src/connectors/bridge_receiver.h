@@ -50,7 +50,8 @@ class BridgeReceiver {
   std::size_t held_bytes_ = 0;
   std::deque<Owed> owed_;
   std::uint64_t commits_ = 0;
-  std::shared_ptr<std::atomic<std::uint64_t>> durable_commits_ = std::make_shared<std::atomic<std::uint64_t>>(0);
+  std::shared_ptr<std::atomic<std::uint64_t>> durable_commits_ =
+      std::make_shared<std::atomic<std::uint64_t>>(0);
   Counter received_;
   Counter dropped_;
 };

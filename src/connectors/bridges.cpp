@@ -20,14 +20,16 @@ Result<BridgeRecord> load_or_make_record(broker::LocalBroker& broker, const std:
 
 // Its backlog is kept, in case the server was only started with the wrong configuration.
 Result<> retire(broker::LocalBroker& broker, const std::string& name) {
-  auto consumer = WEIR_TRY(broker.open_consumer({.name = Bridge::consumer_name(name), .durable = true, .ready = [] {}}));
+  auto consumer =
+      WEIR_TRY(broker.open_consumer({.name = Bridge::consumer_name(name), .durable = true, .ready = [] {}}));
   WEIR_TRY(consumer->set_filters({}));
   const auto queued = consumer->info().queued_messages;
   consumer.reset();
   if (queued == 0) {
     broker.erase_consumer(Bridge::consumer_name(name));
   } else {
-    log::warning("bridge {} is not in the configuration; its {} queued messages wait for its return", name, queued);
+    log::warning("bridge {} is not in the configuration; its {} queued messages wait for its return", name,
+                 queued);
   }
   return {};
 }
@@ -40,7 +42,8 @@ Bridges::~Bridges() {
   for (const auto& bridge : bridges_) bridge->ask_to_stop();
 }
 
-Result<std::unique_ptr<Bridges>> Bridges::open(broker::LocalBroker& broker, const std::vector<BridgeSettings>& all,
+Result<std::unique_ptr<Bridges>> Bridges::open(broker::LocalBroker& broker,
+                                               const std::vector<BridgeSettings>& all,
                                                std::uint64_t packet_size) {
   const auto known = WEIR_TRY(broker.scan({.space = kBridgeSpace}));
   for (const store::KeyValue& record : known) {
@@ -70,15 +73,19 @@ void Bridges::write_metrics(MetricsWriter& out) const {
   const std::vector<BridgeStatus> all = status();
   const auto family = [&](const char* name, const char* type, const char* help, auto field) {
     out.family(name, type, help);
-    for (const BridgeStatus& each : all) out.sample(static_cast<double>(each.*field), {{"bridge", each.name}});
+    for (const BridgeStatus& each : all)
+      out.sample(static_cast<double>(each.*field), {{"bridge", each.name}});
   };
   family("weir_bridge_connected", "gauge", "1 while the link is up.", &BridgeStatus::connected);
-  family("weir_bridge_connections_total", "counter", "Times that the link came up.", &BridgeStatus::connections);
-  family("weir_bridge_queued_messages", "gauge", "Not yet acknowledged by the far side.", &BridgeStatus::queued);
+  family("weir_bridge_connections_total", "counter", "Times that the link came up.",
+         &BridgeStatus::connections);
+  family("weir_bridge_queued_messages", "gauge", "Not yet acknowledged by the far side.",
+         &BridgeStatus::queued);
   family("weir_bridge_queued_bytes", "gauge", "Their size.", &BridgeStatus::queued_bytes);
   family("weir_bridge_sent_total", "counter", "Messages that the far side took.", &BridgeStatus::sent);
   family("weir_bridge_received_total", "counter", "Messages from the far side.", &BridgeStatus::received);
-  family("weir_bridge_refused_total", "counter", "Messages that the far side will never take.", &BridgeStatus::refused);
+  family("weir_bridge_refused_total", "counter", "Messages that the far side will never take.",
+         &BridgeStatus::refused);
   family("weir_bridge_dropped_total", "counter", "Messages lost for lack of room.", &BridgeStatus::dropped);
 }
 

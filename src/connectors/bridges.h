@@ -36,7 +36,8 @@ class Bridges {
  public:
   // Their queues collect from here on, so call it before any client can connect. `packet_size` is the largest
   // packet to take from a far side.
-  static Result<std::unique_ptr<Bridges>> open(broker::LocalBroker& broker, const std::vector<BridgeSettings>& all,
+  static Result<std::unique_ptr<Bridges>> open(broker::LocalBroker& broker,
+                                               const std::vector<BridgeSettings>& all,
                                                std::uint64_t packet_size);
   ~Bridges();
 

@@ -19,7 +19,8 @@ constexpr Micros kSweepEvery = 10 * kMinute;
 
 // A column's value can make a path that no retry would open.
 bool is_possible_path(std::string_view path) {
-  if (path.size() >= PATH_MAX || path.find('\0') != std::string_view::npos || path.ends_with('/')) return false;
+  if (path.size() >= PATH_MAX || path.find('\0') != std::string_view::npos || path.ends_with('/'))
+    return false;
   for (mqtt::Levels names(path); !names.at_end();) {
     if (names.next().size() > NAME_MAX) return false;
   }
@@ -43,7 +44,8 @@ Result<> FileWorker::start(const std::map<std::string, std::uint64_t>& queued_by
   const auto marks = WEIR_TRY(broker_.scan({.space = kMarkSpace}));
   for (const auto& [path, mark] : marks) {
     const auto queued = queued_bytes.find(path);
-    const Result<> undone = SinkFile::roll_back(path, mark, queued == queued_bytes.end() ? 0 : queued->second);
+    const Result<> undone =
+        SinkFile::roll_back(path, mark, queued == queued_bytes.end() ? 0 : queued->second);
     if (!undone) log::warning("{}; some of its rows may be repeated", undone.error().message);
   }
   if (!marks.empty()) forget_marks();
@@ -85,7 +87,8 @@ void FileWorker::deliver(const std::vector<SinkQueue::Job>& jobs, Instant now) {
   std::vector<Write> writes;
   for (const SinkQueue::Job& job : jobs) {
     if (!is_possible_path(job.target)) {
-      queue_.finish(job, Outcome::refused("its path is too long, or cannot name a file", job.entries.size()), now);
+      queue_.finish(job, Outcome::refused("its path is too long, or cannot name a file", job.entries.size()),
+                    now);
     } else if (Result<Write> write = prepare(job)) {
       writes.push_back(std::move(*write));
     } else {
@@ -97,7 +100,8 @@ void FileWorker::deliver(const std::vector<SinkQueue::Job>& jobs, Instant now) {
   std::vector<store::Change> new_marks;
   for (Write& write : writes) {
     const Result<> written = marked ? write.file.append(write.bytes) : marked;
-    queue_.finish(*write.job, written ? Outcome{.count = write.parcels} : Outcome::failed(written.error().message), now);
+    queue_.finish(*write.job,
+                  written ? Outcome{.count = write.parcels} : Outcome::failed(written.error().message), now);
     if (!written) continue;
     marks_[write.job->target] = write.file.mark();
     new_marks.push_back(store::Change::put(kMarkSpace, write.job->target, encode(write.file.mark())));

@@ -82,7 +82,8 @@ Result<std::vector<std::string>> HttpWorker::headers_for(const HttpSinkOptions& 
 
 void HttpWorker::run() {
   while (!stopping_) {
-    for (SinkQueue::Job& job : queue_.claim(monotonic_now(), kMaxRequests - requests_.size())) begin(std::move(job));
+    for (SinkQueue::Job& job : queue_.claim(monotonic_now(), kMaxRequests - requests_.size()))
+      begin(std::move(job));
     int running = 0;
     curl_multi_perform(multi_, &running);
     finish_completed();
@@ -95,7 +96,8 @@ void HttpWorker::run() {
 void HttpWorker::begin(SinkQueue::Job job) {
   const Result<net::Url> url = net::parse_url(job.target);
   if (!url || !url->is_http()) {
-    return queue_.finish(job, Outcome::refused(url ? "the URL is not HTTP" : url.error().message), monotonic_now());
+    return queue_.finish(job, Outcome::refused(url ? "the URL is not HTTP" : url.error().message),
+                         monotonic_now());
   }
   auto request = std::make_unique<Request>();
   request->job = std::move(job);
@@ -129,7 +131,8 @@ void HttpWorker::finish_completed() {
   int left = 0;
   while (const CURLMsg* message = curl_multi_info_read(multi_, &left)) {
     const auto request = std::move(requests_.extract(message->easy_handle).mapped());
-    queue_.finish(request->job, outcome_of(request->curl, message->data.result, request->origin), monotonic_now());
+    queue_.finish(request->job, outcome_of(request->curl, message->data.result, request->origin),
+                  monotonic_now());
     curl_multi_remove_handle(multi_, request->curl.get());
   }
 }

@@ -19,7 +19,8 @@ constexpr std::size_t kRequestsPerRuleAndHost = 8;
 
 // Files rotate between parcels, so these are kept small beside a file.
 std::size_t parcel_bytes(const FileSinkOptions& options) {
-  return options.rotate_size == 0 ? kFileParcelBytes : std::min<std::size_t>(kFileParcelBytes, options.rotate_size / 16);
+  return options.rotate_size == 0 ? kFileParcelBytes
+                                  : std::min<std::size_t>(kFileParcelBytes, options.rotate_size / 16);
 }
 
 // One spelling for each file, which holds if the server next starts in another folder.
@@ -119,7 +120,8 @@ Result<> Outbox::recover() {
       next_id_ = std::max(next_id_.load(), parcel->id + 1);
       if (const auto* file = std::get_if<FileSinkOptions>(&parcel->options)) {
         // Before its first parcel, a file may have been given a header or a missing newline.
-        queued_bytes.try_emplace(parcel->target, file->header.size() + 1).first->second += parcel->bytes.size();
+        queued_bytes.try_emplace(parcel->target, file->header.size() + 1).first->second +=
+            parcel->bytes.size();
       }
       (parcel->is_for_file() ? file_queue_ : http_queue_)->push(parcel, stored.size(), group_of(*parcel));
     }
@@ -139,7 +141,8 @@ void Outbox::add_to(broker::Commit& commit, OutboxBatch batch) {
   for (Parcel& parcel : batch.parcels_) {
     parcel.id = next_id_++;
     parcel.run_id = run_id_;
-    commit.changes.push_back(store::Change::put(kParcelSpace, parcel_key(parcel.rule, parcel.id), encode(parcel)));
+    commit.changes.push_back(
+        store::Change::put(kParcelSpace, parcel_key(parcel.rule, parcel.id), encode(parcel)));
     auto shared = std::make_shared<const Parcel>(std::move(parcel));
     pending.push_back({shared, commit.changes.back().value.size(), group_of(*shared)});
   }
@@ -160,12 +163,14 @@ void Outbox::drop_rule(broker::Commit& commit, const std::string& rule) {
 
 Result<> Outbox::check(const SinkOptions& options) const {
   if (const auto* http = std::get_if<HttpSinkOptions>(&options)) {
-    if (http->timeout < kMillisecond || http->timeout > kHour) return fail("a timeout must be from 1ms to 1h");
+    if (http->timeout < kMillisecond || http->timeout > kHour)
+      return fail("a timeout must be from 1ms to 1h");
     WEIR_TRY(http_->headers_for(*http));
     return {};
   }
   const auto& file = std::get<FileSinkOptions>(options);
-  if (file.rotate_every != 0 && file.rotate_every < kSecond) return fail("a file cannot rotate more than once a second");
+  if (file.rotate_every != 0 && file.rotate_every < kSecond)
+    return fail("a file cannot rotate more than once a second");
   if ((file.keep_files != 0 || file.keep_for != 0) && file.rotate_size == 0 && file.rotate_every == 0) {
     return fail("retention applies to rotated files, so it needs rotation by size or by age");
   }
@@ -183,16 +188,19 @@ SinkStatus Outbox::status(const std::string& rule) const {
 void Outbox::write_metrics(MetricsWriter& out) const {
   std::map<std::string, SinkStatus> rules = file_queue_->statuses();
   for (const auto& [rule, status] : http_queue_->statuses()) add_up(rules[rule], status);
-  const auto family = [&](const char* name, const char* type, const char* help, std::uint64_t SinkStatus::* field) {
+  const auto family = [&](const char* name, const char* type, const char* help,
+                          std::uint64_t SinkStatus::* field) {
     out.family(name, type, help);
     for (const auto& [rule, status] : rules) out.sample(static_cast<double>(status.*field), {{"rule", rule}});
   };
   family("weir_sink_queued_rows", "gauge", "Rows waiting for a file or URL.", &SinkStatus::queued);
   family("weir_sink_queued_bytes", "gauge", "Their size in the store.", &SinkStatus::queued_bytes);
   family("weir_sink_delivered_total", "counter", "Rows written or posted.", &SinkStatus::delivered);
-  family("weir_sink_refused_total", "counter", "Rows that their target can never take.", &SinkStatus::refused);
+  family("weir_sink_refused_total", "counter", "Rows that their target can never take.",
+         &SinkStatus::refused);
   family("weir_sink_dropped_total", "counter", "Rows pushed out of a full queue.", &SinkStatus::dropped);
-  family("weir_sink_failures_total", "counter", "Attempts that will be repeated.", &SinkStatus::failed_attempts);
+  family("weir_sink_failures_total", "counter", "Attempts that will be repeated.",
+         &SinkStatus::failed_attempts);
 }
 
 }  // namespace weir::connectors

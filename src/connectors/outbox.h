@@ -29,7 +29,7 @@ class OutboxBatch {
   friend class Outbox;
   std::vector<Parcel> parcels_;
   std::map<std::string, std::size_t, std::less<>> growing_;  // The last parcel of each rule and file.
-  std::string key_;  // Reused for each look-up in it.
+  std::string key_;                                          // Reused for each look-up in it.
 };
 
 struct OutboxSettings {

@@ -36,7 +36,8 @@ Result<SinkFile> SinkFile::open(const std::string& path) {
   WEIR_TRY(make_folders(folder_of(path)));
   SinkFile opened;
   opened.path_ = path;
-  opened.file_ = Descriptor(::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666));
+  opened.file_ =
+      Descriptor(::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666));
   struct stat facts{};
   if (!opened.file_ || ::fstat(opened.file_.get(), &facts) != 0) return fail_on_file("open", path);
   if (!S_ISREG(facts.st_mode)) return fail("'{}' is not a regular file", path);
@@ -46,7 +47,8 @@ Result<SinkFile> SinkFile::open(const std::string& path) {
   return opened;
 }
 
-Result<> SinkFile::roll_back(const std::string& path, std::string_view stored_mark, std::uint64_t queued_bytes) {
+Result<> SinkFile::roll_back(const std::string& path, std::string_view stored_mark,
+                             std::uint64_t queued_bytes) {
   ByteReader in(stored_mark);
   const bool is_known = in.fixed<std::uint8_t>() == kMarkVersion;
   const FileMark mark{in.varint(), in.varint()};
@@ -67,7 +69,8 @@ Result<> SinkFile::roll_back(const std::string& path, std::string_view stored_ma
 
 bool SinkFile::ends_mid_line() const {
   char last = '\n';
-  return mark_.size > 0 && ::pread(file_.get(), &last, 1, static_cast<off_t>(mark_.size - 1)) == 1 && last != '\n';
+  return mark_.size > 0 && ::pread(file_.get(), &last, 1, static_cast<off_t>(mark_.size - 1)) == 1 &&
+         last != '\n';
 }
 
 Result<> SinkFile::append(std::string_view bytes) {

@@ -25,7 +25,8 @@ class SinkFile {
   static Result<SinkFile> open(const std::string& path);
 
   // After a crash, cuts off what follows the mark, unless that is more than the queue can account for.
-  static Result<> roll_back(const std::string& path, std::string_view stored_mark, std::uint64_t queued_bytes);
+  static Result<> roll_back(const std::string& path, std::string_view stored_mark,
+                            std::uint64_t queued_bytes);
 
   const FileMark& mark() const { return mark_; }
   Timestamp modified() const { return modified_; }

@@ -13,7 +13,8 @@ Result<> check_name(const std::string& name) {
     return std::isalnum(c) || std::string_view("!#$%&'*+-.^_`|~").find(c) != std::string_view::npos;
   };
   if (name.empty() || !std::ranges::all_of(name, is_token)) return fail("'{}' is not a header name", name);
-  for (const char* own : {"Host", "Content-Length", "Transfer-Encoding", "Connection", "Expect", "Idempotency-Key"}) {
+  for (const char* own :
+       {"Host", "Content-Length", "Transfer-Encoding", "Connection", "Expect", "Idempotency-Key"}) {
     if (equals_ignoring_case(name, own)) return fail("the header {} is Weir's to set", own);
   }
   return {};

@@ -16,7 +16,7 @@ namespace weir::connectors {
 struct FileSinkOptions {
   std::string header;  // Written at the top of each new file, as it is: include the newline.
   std::uint64_t rotate_size = 0;
-  Micros rotate_every = 0;  // Periods are aligned to the epoch.
+  Micros rotate_every = 0;       // Periods are aligned to the epoch.
   std::uint64_t keep_files = 0;  // Of the rotated ones.
   Micros keep_for = 0;
 };

@@ -37,7 +37,8 @@ SinkQueue::Lane& SinkQueue::lane_for(const Parcel& parcel, const std::string& gr
   return lane;
 }
 
-void SinkQueue::push(std::shared_ptr<const Parcel> parcel, std::size_t stored_size, const std::string& group) {
+void SinkQueue::push(std::shared_ptr<const Parcel> parcel, std::size_t stored_size,
+                     const std::string& group) {
   const std::lock_guard lock(mutex_);
   Lane& lane = lane_for(*parcel, group);
   Rule& rule = rules_[parcel->rule];
@@ -154,7 +155,8 @@ void SinkQueue::finish(const Job& job, const Outcome& outcome, Instant now) {
 
   Micros wait = 0;
   if (outcome.kind == Outcome::kFailed) {
-    wait = std::max(outcome.retry_after, backoff(lane.failures + 1, policy_.first_retry, policy_.longest_retry));
+    wait =
+        std::max(outcome.retry_after, backoff(lane.failures + 1, policy_.first_retry, policy_.longest_retry));
     log::warning("rule {}: {}; trying again in {}", job.rule, outcome.error, format_duration(wait));
   } else if (outcome.kind == Outcome::kRefused) {
     log::warning("rule {}: output dropped: {}", job.rule, outcome.error);

@@ -48,8 +48,12 @@ class SinkQueue {
     std::string error;
     Micros retry_after = 0;
 
-    static Outcome failed(std::string error, Micros retry_after = 0) { return {kFailed, 0, std::move(error), retry_after}; }
-    static Outcome refused(std::string error, std::size_t count = 1) { return {kRefused, count, std::move(error), 0}; }
+    static Outcome failed(std::string error, Micros retry_after = 0) {
+      return {kFailed, 0, std::move(error), retry_after};
+    }
+    static Outcome refused(std::string error, std::size_t count = 1) {
+      return {kRefused, count, std::move(error), 0};
+    }
   };
 
   explicit SinkQueue(Policy policy) : policy_(policy) {}

@@ -28,9 +28,10 @@ std::string explain(Reason reason, Properties properties) {
 
 ClientSession::ClientSession(const Connect& connect, Events events, Instant now)
     : version_(connect.version),
-      max_packet_bytes_(connect.version == Version::k5
-                            ? connect.properties.number(Property::kMaximumPacketSize).value_or(kLargestPacketBytes)
-                            : kLargestPacketBytes),
+      max_packet_bytes_(
+          connect.version == Version::k5
+              ? connect.properties.number(Property::kMaximumPacketSize).value_or(kLargestPacketBytes)
+              : kLargestPacketBytes),
       events_(std::move(events)),
       keep_alive_(connect.keep_alive_seconds * kSecond),
       sent_at_(now),
@@ -65,7 +66,8 @@ void ClientSession::subscribe(Subscribe subscribe) {
 
 void ClientSession::acknowledge(std::uint16_t packet_id, std::uint8_t qos) {
   if (qos == 2) awaiting_release_.insert(packet_id);
-  if (qos > 0) encode(output_, Ack{qos == 1 ? PacketType::kPuback : PacketType::kPubrec, packet_id}, version_);
+  if (qos > 0)
+    encode(output_, Ack{qos == 1 ? PacketType::kPuback : PacketType::kPubrec, packet_id}, version_);
 }
 
 void ClientSession::disconnect() {
@@ -91,10 +93,12 @@ Result<> ClientSession::receive(std::string_view bytes, Instant now) {
 
 Result<> ClientSession::handle_connack(const Frame& frame) {
   // A server from before MQTT 5 refuses it in its own format.
-  const Connack connack = WEIR_TRY(checked(decode_connack(frame, frame.body.size() == 2 ? Version::k311 : version_)));
+  const Connack connack =
+      WEIR_TRY(checked(decode_connack(frame, frame.body.size() == 2 ? Version::k311 : version_)));
   version_refused_ = connack.reason == Reason::kUnsupportedVersion;
   const Properties& given = connack.properties;
-  if (is_failure(connack.reason)) return fail("the server refused the connection: {}", explain(connack.reason, given));
+  if (is_failure(connack.reason))
+    return fail("the server refused the connection: {}", explain(connack.reason, given));
   connected_ = true;
   terms_ = {.session_present = connack.session_present,
             .is_weir = given.user("weir").has_value(),
@@ -102,7 +106,8 @@ Result<> ClientSession::handle_connack(const Frame& frame) {
             .maximum_qos = static_cast<std::uint8_t>(given.number(Property::kMaximumQos).value_or(2)),
             .receive_maximum = given.number(Property::kReceiveMaximum).value_or(65535),
             .maximum_packet_size = given.number(Property::kMaximumPacketSize).value_or(kLargestPacketBytes)};
-  if (const auto seconds = given.number(Property::kServerKeepAlive); seconds > 0U) keep_alive_ = *seconds * kSecond;
+  if (const auto seconds = given.number(Property::kServerKeepAlive); seconds > 0U)
+    keep_alive_ = *seconds * kSecond;
   return {};
 }
 

@@ -69,7 +69,8 @@ Result<> MqttClient::exchange(Instant deadline, int other_fd) {
   const Result<bool> progressed = flush();
   if (progressed && !*progressed && !may_have_input_) {
     std::array<pollfd, 2> waiting{
-        {{socket_->fd(), static_cast<short>(blocked_ ? POLLIN | POLLOUT : POLLIN), 0}, {other_fd, POLLIN, 0}}};
+        {{socket_->fd(), static_cast<short>(blocked_ ? POLLIN | POLLOUT : POLLIN), 0},
+         {other_fd, POLLIN, 0}}};
     ::poll(waiting.data(), waiting.size(), poll_timeout_ms(std::min(deadline, session_->deadline())));
   }
   WEIR_TRY(read());  // Even after a failed send, since the server may have said why it closed.

@@ -30,7 +30,7 @@ class MqttServer {
   void start();
   Address address(std::size_t listener) const {
     return listeners_.at(listener).options.address;
-  }                                                        // With its real port.
+  }  // With its real port.
   void replace_tls(std::size_t listener, TlsContext tls);  // For connections still to come.
 
  private:

@@ -48,13 +48,16 @@ class FakeStore : public broker::LocalBroker {
   Result<std::vector<store::KeyValue>> scan(const store::Scan& scan) override {
     std::vector<store::KeyValue> found;
     for (const auto& [key, value] : contents()) {
-      const bool wanted = key.first == scan.space && key.second.starts_with(scan.prefix) && key.second >= scan.from;
+      const bool wanted =
+          key.first == scan.space && key.second.starts_with(scan.prefix) && key.second >= scan.from;
       if (wanted && found.size() < scan.limit) found.push_back({key.second, value});
     }
     return found;
   }
 
-  Result<std::unique_ptr<broker::Consumer>> open_consumer(broker::ConsumerOptions) override { return fail("no broker"); }
+  Result<std::unique_ptr<broker::Consumer>> open_consumer(broker::ConsumerOptions) override {
+    return fail("no broker");
+  }
   void erase_consumer(std::string_view) override {}
   std::vector<broker::SharedMessage> retained(std::string_view) override { return {}; }
   std::size_t backlog_bytes() override { return 0; }

@@ -103,7 +103,8 @@ TEST_F(FileSink, RotatesAndExpiresByAge) {
   options_.rotate_every = kHour;
   options_.keep_for = kDay;
   folder_.write("out.20200101T000000.000000Z.csv", "expired");
-  fs::last_write_time(folder_.write("out.csv", "n\n1\n"), fs::file_time_type::clock::now() - std::chrono::hours(2));
+  fs::last_write_time(folder_.write("out.csv", "n\n1\n"),
+                      fs::file_time_type::clock::now() - std::chrono::hours(2));
   send("r", options_, path_, {"2\n"});
   ASSERT_TRUE(drained("r"));
   EXPECT_THAT(files(), ElementsAre("n\n1\n", "n\n2\n"));

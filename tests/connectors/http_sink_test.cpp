@@ -69,7 +69,8 @@ TEST_F(HttpSink, RetriesInOrderWithTheSameKey) {
 }
 
 TEST_F(HttpSink, HonoursRetryAfterWhileOtherUrlsGoOn) {
-  send("r", options_, endpoint_.url("/busy", {{.status = 429, .headers = {{"Retry-After", "3000"}}}}), {"held"});
+  send("r", options_, endpoint_.url("/busy", {{.status = 429, .headers = {{"Retry-After", "3000"}}}}),
+       {"held"});
   ASSERT_TRUE(has_failed("r"));
   // These failures take longer than the back-off that the first URL would otherwise have had.
   send("r", options_, endpoint_.url("/flaky", {{500}, {500}, {500}, {500}}), {"other"});
@@ -138,7 +139,8 @@ TEST_F(HttpSink, DroppingARuleEmptiesItsQueueAlone) {
 class Queue : public testing::Test {
  protected:
   void push(std::uint64_t id, const std::string& target) {
-    queue_.push(std::make_shared<Parcel>(Parcel{.rule = "r", .id = id, .target = target, .rows = 1}), 100, "host");
+    queue_.push(std::make_shared<Parcel>(Parcel{.rule = "r", .id = id, .target = target, .rows = 1}), 100,
+                "host");
   }
 
   SinkQueue queue_{{.queue_bytes = 300, .jobs_per_group = 2, .first_retry = 10, .longest_retry = 30}};

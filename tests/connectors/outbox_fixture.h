@@ -54,7 +54,8 @@ class OutboxTest : public testing::Test {
     return eventually([&] { return outbox_->status(rule).failed_attempts > 0; });
   }
 
-  OutboxSettings settings_{.secrets = {{"ops", "s3cret"}}, .first_retry = kMillisecond, .longest_retry = 50 * kMillisecond};
+  OutboxSettings settings_{
+      .secrets = {{"ops", "s3cret"}}, .first_retry = kMillisecond, .longest_retry = 50 * kMillisecond};
   std::unique_ptr<FakeStore> store_ = std::make_unique<FakeStore>();
   std::unique_ptr<Outbox> outbox_;
 };
