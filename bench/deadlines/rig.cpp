@@ -88,7 +88,9 @@ void Rig::add_costly(std::size_t count) {
 }
 
 void Rig::drain(broker::State& state) {
-  for (broker::Client* client : std::exchange(state.attention[0], {})) {
+  // Draining a client that is behind puts it on the list again, and no further call would come for it.
+  for (std::size_t i = 0; i < state.attention[0].size(); ++i) {
+    broker::Client* client = state.attention[0][i];
     client->noticed = false;
     const broker::Buffer bytes = client->outbox.take();
     if (client->session != nullptr && client->session->has_backlog()) broker::on_drained(state, *client);
@@ -102,6 +104,7 @@ void Rig::drain(broker::State& state) {
       sent_[channel][number].delivered = monotonic_now();
     }
   }
+  state.attention[0].clear();
 }
 
 void Rig::publish(std::size_t channel, Instant due) {
