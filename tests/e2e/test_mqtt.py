@@ -1,4 +1,5 @@
 """The broker as Paho's and Mosquitto's clients see it."""
+import json
 import subprocess
 
 import pytest
@@ -53,7 +54,7 @@ def test_a_shared_subscription_gives_each_message_to_one_member(server, connect)
 def test_a_bridge_from_mosquitto_is_not_sent_its_own_messages(server, connect, peers):
     far = peers.mosquitto(f"allow_anonymous true\nconnection weir\naddress 127.0.0.1:{server.port}\n"
                           "notifications false\ntopic t both 1").start()
-    wait_for(lambda: server.metric("weir_subscriptions") == 1)
+    wait_for(lambda: any(client["subscriptions"] for client in json.loads(server.http("/api/v1/clients"))))
     there, here = connect(far.port), connect(server.port)
     for client in (there, here):
         client.subscribe("t", 1)

@@ -63,6 +63,7 @@ def test_a_select_streams_rows_until_its_limit_or_its_client_goes(server, connec
     with request(server, "POST", "/api/v1/sql", "SELECT v FROM topic('out') WHERE v > 1 LIMIT 2") as reply:
         send(client, "in", *[{"x": 1}] * 5)
         assert reply.read() == b'{"v":2}\n{"v":3}\n'
+    sql(server, "SHOW RULES")  # By its answer, that query has been cleared away.
     subscriptions = server.metric("weir_subscriptions")
     with request(server, "POST", "/api/v1/sql", "SELECT * FROM topic('other/{id}')") as reply:
         assert server.metric("weir_subscriptions") == subscriptions + 1
