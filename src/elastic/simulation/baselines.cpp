@@ -17,7 +17,9 @@ class Congestion {
     if (load_changed(period, congested)) std::ranges::fill(levels_, std::nullopt);
     if (!levels_[now]) levels_[now] = Level{congested, period.throughput};
     if (congested) {
-      const bool no_faster = levels_[now + 1] && levels_[now + 1]->throughput <= period.throughput;
+      // A level that kept up handled only what was offered, which says nothing of its speed.
+      const bool no_faster = levels_[now + 1] && levels_[now + 1]->congested &&
+                             levels_[now + 1]->throughput <= period.throughput;
       return no_faster ? now : now + 1;
     }
     return levels_[now - 1] && levels_[now - 1]->congested ? now : now - 1;
