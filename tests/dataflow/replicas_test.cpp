@@ -25,8 +25,8 @@ const std::vector<std::string> kQueries = {
     "SELECT k, lag(v) OVER (PARTITION BY k), sum(v) OVER (PARTITION BY k ROWS 2 PRECEDING) FROM s",
     "SELECT k, alarm, event_time, v FROM s ALARM BY k WHEN v > 40 FOR '1s' CLEAR WHEN v < 20",
     "SELECT k, alarm, event_time, v FROM s ALARM BY k WHEN SILENT FOR '2s'",
-    "SELECT * FROM s MATCH_RECOGNIZE (PARTITION BY k MEASURES count(B.v) AS n, A.v AS v PATTERN (A B+) "
-    "WITHIN '3s' DEFINE B AS v > A.v)",
+    R"(SELECT * FROM s MATCH_RECOGNIZE (PARTITION BY k MEASURES count(B.v) AS n, A.v AS v
+       PATTERN (A B+) WITHIN '3s' DEFINE B AS v > A.v))",
     "SELECT a.k, a.v, b.v FROM s a LEFT JOIN t b ON a.k = b.k AND b.event_time BETWEEN a.event_time AND "
     "a.event_time + INTERVAL 1 SECOND",
     "SELECT a.k, a.v, b.v FROM s a ASOF JOIN t b ON a.k = b.k AND a.event_time >= b.event_time",

@@ -88,7 +88,7 @@ TEST(CostEstimate, FollowsAChangeButNotOneStall) {
   estimate.learn(1000 * kMilli);
   EXPECT_LT(estimate.value(), 2 * kMilli);
   for (int i = 0; i < 80; ++i) estimate.learn(10 * kMilli);
-  EXPECT_NEAR(estimate.value(), 10 * kMilli, kMilli / 2);
+  EXPECT_NEAR(estimate.value(), 10 * kMilli, kMilli / 2.0);
 }
 
 // A link that takes 1 ms over each message of 1,000 bytes, so that its queue shows in the round trip.
