@@ -28,7 +28,7 @@ class Mix:
     deadline_ms: float
 
 
-MIXES = {"light": Mix(0, 1, 5), "heavy": Mix(100_000, 100, 5)}
+MIXES = {"light": Mix(0, 1, 5), "heavy": Mix(10_000, 100, 5)}
 
 
 class Rig:
@@ -50,7 +50,7 @@ class Rig:
 
     def saturation(self, mix: Mix) -> float:
         """Messages a second, whether late or not."""
-        rate = 4000.0
+        rate = 1000.0
         while (done := self.trial(mix, False, rate, 0.3)["before_end"] / 0.3) > 0.7 * rate:
             rate *= 2
         return self.trial(mix, False, 1.3 * done, 1)["before_end"]

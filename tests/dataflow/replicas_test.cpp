@@ -27,8 +27,8 @@ const std::vector<std::string> kQueries = {
     "SELECT k, alarm, event_time, v FROM s ALARM BY k WHEN SILENT FOR '2s'",
     R"(SELECT * FROM s MATCH_RECOGNIZE (PARTITION BY k MEASURES count(B.v) AS n, A.v AS v
        PATTERN (A B+) WITHIN '3s' DEFINE B AS v > A.v))",
-    "SELECT a.k, a.v, b.v FROM s a LEFT JOIN t b ON a.k = b.k AND b.event_time BETWEEN a.event_time AND "
-    "a.event_time + INTERVAL 1 SECOND",
+    R"(SELECT a.k, a.v, b.v FROM s a LEFT JOIN t b ON a.k = b.k AND b.event_time BETWEEN a.event_time AND
+       a.event_time + INTERVAL 1 SECOND)",
     "SELECT a.k, a.v, b.v FROM s a ASOF JOIN t b ON a.k = b.k AND a.event_time >= b.event_time",
     "SELECT k, window_end, sum(v) - lag(sum(v)) OVER (PARTITION BY k) FROM s GROUP BY k, tumble('1s')",
     "SELECT k, count(*) FROM s GROUP BY k, tumble('3s') UNION ALL SELECT k, count(*) FROM t GROUP BY k, "
