@@ -31,8 +31,8 @@ const std::vector<std::string> kQueries = {
        a.event_time + INTERVAL 1 SECOND)",
     "SELECT a.k, a.v, b.v FROM s a ASOF JOIN t b ON a.k = b.k AND a.event_time >= b.event_time",
     "SELECT k, window_end, sum(v) - lag(sum(v)) OVER (PARTITION BY k) FROM s GROUP BY k, tumble('1s')",
-    "SELECT k, count(*) FROM s GROUP BY k, tumble('3s') UNION ALL SELECT k, count(*) FROM t GROUP BY k, "
-    "session('1s')",
+    R"(SELECT k, count(*) FROM s GROUP BY k, tumble('3s')
+       UNION ALL SELECT k, count(*) FROM t GROUP BY k, session('1s'))",
 };
 
 std::string rules(std::string_view options) {
