@@ -46,3 +46,16 @@ function(weir_test name)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS unit)
 endfunction()
+
+# weir_pytest_suites(PREFIX) makes a test of each test_*.py in the folder, run against the built program.
+function(weir_pytest_suites prefix)
+  # Debian's own interpreter is the one that sees python3-paho-mqtt and python3-pytest.
+  find_program(WEIR_PYTHON python3 HINTS /usr/bin REQUIRED)
+  file(GLOB suites CONFIGURE_DEPENDS test_*.py)
+  foreach(suite IN LISTS suites)
+    get_filename_component(name ${suite} NAME_WE)
+    string(REGEX REPLACE "^test_" "${prefix}_" name ${name})
+    add_test(NAME ${name} COMMAND ${WEIR_PYTHON} -B -m pytest -q ${suite})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 LABELS e2e ENVIRONMENT WEIR=$<TARGET_FILE:weir>)
+  endforeach()
+endfunction()
