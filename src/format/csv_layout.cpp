@@ -4,6 +4,7 @@
 #include <map>
 
 #include "data/encoding.h"
+#include "format/binary_records.h"
 #include "format/csv_header.h"
 
 namespace weir::format {
@@ -241,6 +242,7 @@ std::optional<std::size_t> find_column(const std::vector<std::string>& names, co
 }
 
 Result<void> check_fields(const Settings& settings, const std::vector<Field>& fields) {
+  if (settings.layout) return check_fields(*settings.layout, fields);
   if (!settings.names.empty()) WEIR_TRY(find_csv_layout("", Rest::None, settings, fields));
   return {};
 }

@@ -15,6 +15,7 @@ namespace {
 std::shared_ptr<RecordSyntax> make_syntax(const std::shared_ptr<const Settings>& settings,
                                           const Fields& fields) {
   WEIR_CHECK(settings->syntax != Syntax::Sparkplug);
+  if (settings->layout) return make_fixed_record_syntax(*settings->layout, fields);
   switch (settings->syntax) {
     case Syntax::Json: return make_json_syntax(*settings);
     case Syntax::Csv: return make_csv_syntax(settings, fields);
@@ -119,6 +120,7 @@ Result<std::vector<std::string>> files_matching(const std::string& pattern) {
 Result<std::unique_ptr<FileReader>> FileReader::open(const std::string& path,
                                                      std::shared_ptr<const Settings> settings,
                                                      std::vector<Field> fields) {
+  if (settings->layout) WEIR_TRY(check_fields(*settings, fields));
   std::vector<std::string> paths = WEIR_TRY(files_matching(path));
   auto reader = std::make_unique<FilesReader>(std::move(paths), std::move(settings),
                                               std::make_shared<const std::vector<Field>>(std::move(fields)));

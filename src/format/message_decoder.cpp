@@ -1,4 +1,5 @@
 #include "data/encoding.h"
+#include "format/binary_records.h"
 #include "format/csv_layout.h"
 #include "format/json_records.h"
 #include "format/sparkplug.h"
@@ -14,13 +15,16 @@ class PayloadDecoder final : public MessageDecoder {
       : settings_(std::move(settings)), fields_(std::move(fields)) {
     if (!settings_->encoding.empty()) transcoder_ = std::make_unique<Transcoder>(settings_->encoding);
     if (settings_->syntax == Syntax::Influx) lines_ = make_influx_syntax()->make_decoder();
+    if (settings_->layout) binary_ = std::make_unique<BinaryRecords>(*settings_->layout, fields_);
   }
 
   void decode(std::span<const Payload> messages, Arena& arena, Decoded& out) override {
     Rows rows(fields_, messages.size(), arena, out);
     for (std::uint32_t index = 0; index < messages.size(); ++index) {
       const std::string_view bytes = messages[index].bytes;
-      if (settings_->syntax == Syntax::Binary) {
+      if (binary_) {
+        binary_->add(index, bytes, rows);
+      } else if (settings_->syntax == Syntax::Binary) {
         rows.add(index, Value::bytes(bytes));
       } else if (const std::string_view text = text_of(bytes, arena); settings_->syntax == Syntax::Json) {
         decode_json(index, text, rows);
@@ -83,6 +87,7 @@ class PayloadDecoder final : public MessageDecoder {
   JsonRecords json_;
   std::unique_ptr<Transcoder> transcoder_;
   std::unique_ptr<RecordDecoder> lines_;
+  std::unique_ptr<BinaryRecords> binary_;
 };
 
 }  // namespace

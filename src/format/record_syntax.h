@@ -50,6 +50,7 @@ std::unique_ptr<RecordSyntax> make_csv_syntax(std::shared_ptr<const Settings> se
 std::unique_ptr<RecordSyntax> make_text_syntax();
 std::unique_ptr<RecordSyntax> make_influx_syntax();
 std::unique_ptr<RecordSyntax> make_binary_syntax();
+std::unique_ptr<RecordSyntax> make_fixed_record_syntax(const BinaryLayout& layout, Fields fields);
 
 // Removes the first line from `text`, and gives it without its line end.
 inline std::string_view take_line(std::string_view& text) {

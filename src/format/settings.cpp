@@ -55,6 +55,7 @@ Result<Syntax> choose_syntax(std::span<const Option> options, std::string_view p
     return fail_at(stated->span, "Sparkplug needs each message's topic, so it cannot be read from a file",
                    "read topic('spBv1.0/#', format => 'sparkplug') and give a capture to --replay");
   }
+  if (std::ranges::count(options, "layout", &Option::name) != 0) return Syntax::Binary;
   const std::string extension = extension_of(path);
   if (extension == "json" || extension == "jsonl" || extension == "ndjson") return Syntax::Json;
   if (extension == "csv" || extension == "tsv" || std::ranges::any_of(options, is_csv_option))
@@ -98,10 +99,21 @@ Result<void> set_encoding(Settings& settings, const Option& option) {
                  "usual ones are 'windows-1252', 'latin-1' and 'utf-16'; `iconv -l` lists them all");
 }
 
+Result<void> set_layout(Settings& settings, const Option& option) {
+  Result<BinaryLayout> layout = parse_binary_layout(text_of(option));
+  if (!layout) {
+    return fail_at(option.span, layout.error().message,
+                   "a layout lists the fields in order, as in 'sensor u16, skip 2, temp i16le * 0.1'");
+  }
+  settings.layout = std::move(*layout);
+  return {};
+}
+
 Result<void> apply(Settings& settings, const Option& option) {
   const Value value = option.value.get();
   const bool has_lines = settings.syntax != Syntax::Sparkplug && settings.syntax != Syntax::Binary;
   if ((is_csv_option(option) && settings.syntax != Syntax::Csv) ||
+      (option.name == "layout" && settings.syntax != Syntax::Binary) ||
       ((option.name == "skip" || option.name == "encoding") && !has_lines)) {
     return fail_at(option.span,
                    fmt::format("the format {} has no option {}",
@@ -110,6 +122,7 @@ Result<void> apply(Settings& settings, const Option& option) {
   if (option.name == "delimiter") return set_delimiter(settings, option);
   if (option.name == "header") return set_header(settings, option);
   if (option.name == "encoding") return set_encoding(settings, option);
+  if (option.name == "layout") return set_layout(settings, option);
   if (option.name == "null") settings.null_text = text_of(option);
   if (option.name == "decimal") {
     const std::string text = text_of(option);
@@ -127,8 +140,8 @@ Result<void> apply(Settings& settings, const Option& option) {
 }  // namespace
 
 std::span<const std::string> option_names() {
-  static const std::string kNames[] = {"format", "delimiter", "decimal", "skip",
-                                       "header", "null",      "encoding"};
+  static const std::string kNames[] = {"format", "delimiter", "decimal",  "skip",
+                                       "header", "null",      "encoding", "layout"};
   return kNames;
 }
 

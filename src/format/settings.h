@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "format/binary_layout.h"
 #include "format/decoder.h"
 
 namespace weir::format {
@@ -22,6 +23,8 @@ struct Settings {
   bool has_header = true;
   std::string names;  // A header line given as an option.
   std::optional<std::string> null_text;
+
+  std::optional<BinaryLayout> layout;
 };
 
 }  // namespace weir::format
