@@ -1,5 +1,5 @@
 // Driven by bench/deadlines.py. Each line of standard input is a trial, answered with a line of JSON:
-//   COSTLY_FILTERS_TO_ADD BY_DEADLINE URGENT_HZ BULK_HZ URGENT_DEADLINE_US BULK_DEADLINE_US LENGTH_US
+//   COSTLY_FILTERS BY_DEADLINE URGENT_HZ BULK_HZ URGENT_DEADLINE_US BULK_DEADLINE_US LENGTH_US WINDOW
 #include <iostream>
 
 #include "rig.h"
@@ -21,11 +21,14 @@ int main(int argc, char** argv) {
   rig.add_equalities(1, 600'000);
   std::size_t costly = 0;
   for (bench::Trial trial; std::cin >> costly >> trial.by_deadline >> trial.per_second[0] >>
-                           trial.per_second[1] >> trial.deadline[0] >> trial.deadline[1] >> trial.length;) {
+                           trial.per_second[1] >> trial.deadline[0] >> trial.deadline[1] >> trial.length >>
+                           trial.window;) {
     rig.add_costly(costly);
     const auto [urgent, bulk] = rig.run(trial);
-    fmt::print("{{\"sent\":{},\"in_time\":{},\"before_end\":{}}}\n", urgent.sent + bulk.sent,
-               urgent.in_time + bulk.in_time, urgent.before_end + bulk.before_end);
+    fmt::print(R"({{"sent":{},"in_time":{},"before_end":{},"bulk_in_time":{},"bulk_sent":{},"bulk_us":{}}})"
+               "\n",
+               urgent.sent + bulk.sent, urgent.in_time + bulk.in_time, urgent.before_end + bulk.before_end,
+               bulk.in_time, bulk.sent, rig.bulk_cost());
     std::fflush(stdout);
   }
   return 0;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/check.h"
+#include "broker/content_set.h"
 #include "broker/transport.h"
 #include "mqtt/decode.h"
 #include "mqtt/encode.h"
@@ -15,6 +16,7 @@ constexpr auto kVersion = mqtt::Version::k5;
 constexpr std::array<const char*, 2> kTopics = {"urgent", "bulk"};
 constexpr std::string_view kBeforeNumber = R"({"number":)";
 constexpr std::size_t kFiltersPerClient = 1000, kEvents = 500;
+constexpr std::size_t kReadBytes = 128 << 10;  // As much as an event loop reads from one socket in a turn.
 
 void sleep_until(Instant time) {
   std::this_thread::sleep_for(std::chrono::microseconds(time - monotonic_now()));
@@ -78,8 +80,8 @@ void Rig::add_equalities(std::size_t channel, std::size_t count) {
   }
 }
 
-void Rig::add_costly(std::size_t count) {
-  for (std::size_t added = 0; added < count; added += kFiltersPerClient) {
+void Rig::add_costly(std::size_t total) {
+  while (costly_ < total) {
     std::vector<std::string> conditions(kFiltersPerClient);
     for (std::string& condition : conditions)
       condition = fmt::format("a1 * a2 + a3 * a4 + a5 * a6 + a7 * a8 + {} < a9", 100 + costly_++);
@@ -87,34 +89,54 @@ void Rig::add_costly(std::size_t count) {
   }
 }
 
+// As an event loop does, this only takes the output while it has the lock.
 void Rig::drain(broker::State& state) {
   // Draining a client that is behind puts it on the list again, and no further call would come for it.
   for (std::size_t i = 0; i < state.attention[0].size(); ++i) {
     broker::Client* client = state.attention[0][i];
     client->noticed = false;
-    const broker::Buffer bytes = client->outbox.take();
+    taken_.push_back({client->outbox.take(), client == watcher_ ? monotonic_now() : kNever});
     if (client->session != nullptr && client->session->has_backlog()) broker::on_drained(state, *client);
-    for (std::string_view rest = bytes.view(); client == watcher_ && !rest.empty();) {
-      const mqtt::Frame frame = mqtt::next_frame(rest, mqtt::kLargestPacketBytes).value();
-      rest.remove_prefix(frame.size);
-      const mqtt::Publish message = mqtt::decode_publish(frame, kVersion).value();
-      const std::size_t channel = message.topic == kTopics[0] ? 0 : 1;
-      const std::size_t number = std::strtoul(&message.payload[kBeforeNumber.size()], nullptr, 10);
-      WEIR_CHECK(number >= std::exchange(next_expected_[channel], number + 1));
-      sent_[channel][number].delivered = monotonic_now();
-    }
   }
   state.attention[0].clear();
 }
 
-void Rig::publish(std::size_t channel, Instant due) {
+void Rig::note_deliveries(const Output& output) {
+  for (std::string_view rest = output.bytes.view(); !rest.empty();) {
+    const mqtt::Frame frame = mqtt::next_frame(rest, mqtt::kLargestPacketBytes).value();
+    rest.remove_prefix(frame.size);
+    const mqtt::Publish message = mqtt::decode_publish(frame, kVersion).value();
+    const std::size_t channel = message.topic == kTopics[0] ? 0 : 1;
+    const std::size_t number = std::strtoul(&message.payload[kBeforeNumber.size()], nullptr, 10);
+    WEIR_CHECK(number >= std::exchange(next_expected_[channel], number + 1));
+    sent_[channel][number].delivered = output.watched;
+    --undelivered_;
+  }
+}
+
+void Rig::add_input(std::size_t channel, Instant due) {
   const std::size_t number = sent_[channel].size();
   const std::string payload = fmt::format("{}{}{}}}", kBeforeNumber, number, events_[number % kEvents]);
-  std::string bytes;
-  mqtt::encode(bytes, mqtt::Publish{kTopics[channel], payload}, kVersion);
-  const Turn turn(*hub_);
+  mqtt::encode(input_, mqtt::Publish{kTopics[channel], payload}, kVersion);
   sent_[channel].push_back({due});
-  WEIR_CHECK(broker::receive(turn.state(), *publisher_, bytes).bytes == bytes.size());
+  ++undelivered_;
+}
+
+bool Rig::exchange() {
+  std::vector<Output> outputs;
+  bool is_matching = false;
+  {
+    const Turn turn(*hub_);
+    input_.erase(0, broker::receive(turn.state(), *publisher_, input_).bytes);
+    WEIR_CHECK(publisher_->pause == broker::Client::Pause::kNone);
+    is_matching = !turn.state().jobs.lines.empty();
+    drain(turn.state());
+    outputs.swap(taken_);
+  }
+  for (const Output& output : outputs) {
+    if (output.watched != kNever) note_deliveries(output);
+  }
+  return is_matching || !input_.empty();
 }
 
 void Rig::reset(const Trial& trial) {
@@ -124,28 +146,44 @@ void Rig::reset(const Trial& trial) {
   hub_->reconfigure(settings, std::make_shared<access::Policy>());
   const Turn turn(*hub_);
   turn.state().jobs.scheduler = schedule::Scheduler(cores_, {trial.by_deadline, trial.by_deadline});
+  taken_.clear();
   sent_ = {};
   next_expected_ = {};
+  undelivered_ = 0;
 }
 
 // Urgent messages arrive at random, and bulk ones at a fixed period.
 std::array<Tally, 2> Rig::run(const Trial& trial) {
   reset(trial);
-  std::mt19937_64 random(1);
   std::exponential_distribution<double> gap;
   const Instant start = monotonic_now(), end = start + trial.length;
-  std::array<double, 2> next = {gap(random) / trial.per_second[0], 0.5 / trial.per_second[1]};
-  for (;;) {
+  std::array<double, 2> next = {gap(random_) / trial.per_second[0], 0.5 / trial.per_second[1]};
+  const auto next_due = [&] { return start + std::llround(std::min(next[0], next[1]) * kSecond); };
+  const auto add_next = [&](Instant due) {
     const std::size_t channel = next[0] < next[1] ? 0 : 1;
-    const Instant due = start + std::llround(next[channel] * kSecond);
-    if (due >= end) break;
-    sleep_until(due);
-    publish(channel, due);
-    next[channel] += (channel == 0 ? gap(random) : 1) / trial.per_second[channel];
+    add_input(channel, due);
+    next[channel] += (channel == 0 ? gap(random_) : 1) / trial.per_second[channel];
+  };
+  if (trial.window > 0) {
+    for (Instant now = start; now < end; now = monotonic_now()) {
+      while (undelivered_ < trial.window) add_next(now);
+      exchange();
+      sleep_until(now + kMillisecond);
+    }
+  } else {
+    while (next_due() < end) {
+      if (input_.empty()) sleep_until(next_due());
+      for (const Instant now = std::min(monotonic_now(), end - 1);
+           next_due() <= now && input_.size() < kReadBytes;)
+        add_next(next_due());
+      exchange();
+    }
   }
-  const auto is_idle = [&] { return Turn(*hub_).state().jobs.lines.empty(); };
-  while (!is_idle()) sleep_until(monotonic_now() + 10 * kMillisecond);
-  const Turn turn(*hub_);
+  while (exchange()) sleep_until(monotonic_now() + kMillisecond);
+  return tally(trial, end);
+}
+
+std::array<Tally, 2> Rig::tally(const Trial& trial, Instant end) const {
   std::array<Tally, 2> tallies;
   for (const std::size_t channel : {0, 1}) {
     for (const auto& [due, delivered] : sent_[channel]) {
@@ -155,6 +193,13 @@ std::array<Tally, 2> Rig::run(const Trial& trial) {
     }
   }
   return tallies;
+}
+
+Micros Rig::bulk_cost() {
+  const Turn turn(*hub_);
+  broker::ContentSets sets;
+  turn.state().content.find_sets(kTopics[1], sets);
+  return sets.at(0)->cost.value() / schedule::kNanosPerMicro;
 }
 
 }  // namespace weir::bench

@@ -13,6 +13,8 @@ struct Trial {
   std::array<double, 2> per_second{};  // Urgent, then bulk.
   std::array<Micros, 2> deadline{};
   Micros length = 0;
+  // If not 0, this many messages are kept in the broker, and the rates give only the mix.
+  std::size_t window = 0;
 };
 
 struct Tally {
@@ -28,11 +30,17 @@ class Rig {
 
   // Of the published workload.
   void add_equalities(std::size_t channel, std::size_t count);
-  // On the bulk channel: filters that have to be evaluated, and never pass.
-  void add_costly(std::size_t count);
+  // On the bulk channel: filters that have to be evaluated, and never pass. None is ever removed.
+  void add_costly(std::size_t total);
   std::array<Tally, 2> run(const Trial& trial);
+  // Of matching one message, as the broker has learnt it.
+  Micros bulk_cost();
 
  private:
+  struct Output {
+    broker::Buffer bytes;
+    Instant watched;  // When it was taken, if it is the watcher's.
+  };
   struct Sent {
     Instant due;
     Instant delivered = kNever;
@@ -42,7 +50,11 @@ class Rig {
   void feed(broker::Client& client, std::string_view bytes);
   void subscribe(std::size_t channel, const std::vector<std::string>& conditions);
   void drain(broker::State& state);
-  void publish(std::size_t channel, Instant due);
+  void note_deliveries(const Output& output);
+  void add_input(std::size_t channel, Instant due);
+  // One turn of an event loop. False once nothing is left to do.
+  bool exchange();
+  std::array<Tally, 2> tally(const Trial& trial, Instant end) const;
   void reset(const Trial& trial);
 
   std::size_t cores_;
@@ -54,6 +66,10 @@ class Rig {
   broker::Client* watcher_ = nullptr;  // Gets every message.
   std::array<std::vector<Sent>, 2> sent_;
   std::array<std::size_t, 2> next_expected_{};
+  std::size_t undelivered_ = 0;
+  std::mt19937_64 random_{1};
+  std::string input_;
+  std::vector<Output> taken_;  // Under the broker's lock.
   std::unique_ptr<broker::Hub> hub_;
 };
 
