@@ -16,6 +16,7 @@ Command record_command();
 Command replay_command();
 Command passwd_command();
 Command simulate_command();
+Command probe_command();
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
@@ -33,6 +34,7 @@ std::vector<Command> all_commands() {
   commands.push_back(disconnect_command());
   commands.push_back(backup_command());
   commands.push_back(simulate_command());
+  commands.push_back(probe_command());
   return commands;
 }
 

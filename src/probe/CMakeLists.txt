@@ -1,0 +1,1 @@
+weir_library(probe USES base data format net)
