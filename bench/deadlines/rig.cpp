@@ -110,7 +110,7 @@ void Rig::note_deliveries(const Output& output) {
     const std::size_t number = std::strtoul(&message.payload[kBeforeNumber.size()], nullptr, 10);
     WEIR_CHECK(number >= std::exchange(next_expected_[channel], number + 1));
     sent_[channel][number].delivered = output.watched;
-    --undelivered_;
+    --undelivered_[channel];
   }
 }
 
@@ -119,7 +119,7 @@ void Rig::add_input(std::size_t channel, Instant due) {
   const std::string payload = fmt::format("{}{}{}}}", kBeforeNumber, number, events_[number % kEvents]);
   mqtt::encode(input_, mqtt::Publish{kTopics[channel], payload}, kVersion);
   sent_[channel].push_back({due});
-  ++undelivered_;
+  ++undelivered_[channel];
 }
 
 bool Rig::exchange() {
@@ -143,13 +143,14 @@ void Rig::reset(const Trial& trial) {
   broker::Settings settings;
   for (const std::size_t channel : {0, 1})
     settings.channels.push_back({kTopics[channel], {kTopics[channel]}, trial.deadline[channel]});
-  hub_->reconfigure(settings, std::make_shared<access::Policy>());
+  if (std::exchange(deadlines_, trial.deadline) != trial.deadline)
+    hub_->reconfigure(settings, std::make_shared<access::Policy>());
   const Turn turn(*hub_);
   turn.state().jobs.scheduler = schedule::Scheduler(cores_, {trial.by_deadline, trial.by_deadline});
   taken_.clear();
   sent_ = {};
   next_expected_ = {};
-  undelivered_ = 0;
+  undelivered_ = {};
 }
 
 // Urgent messages arrive at random, and bulk ones at a fixed period.
@@ -165,8 +166,10 @@ std::array<Tally, 2> Rig::run(const Trial& trial) {
     next[channel] += (channel == 0 ? gap(random_) : 1) / trial.per_second[channel];
   };
   if (trial.window > 0) {
+    const double bulk_share = trial.per_second[1] / (trial.per_second[0] + trial.per_second[1]);
+    const auto most_bulk = 2 + static_cast<std::size_t>(bulk_share * static_cast<double>(trial.window));
     for (Instant now = start; now < end; now = monotonic_now()) {
-      while (undelivered_ < trial.window) add_next(now);
+      while (undelivered_[0] + undelivered_[1] < trial.window && undelivered_[1] < most_bulk) add_next(now);
       exchange();
       sleep_until(now + kMillisecond);
     }

@@ -66,7 +66,8 @@ class Rig {
   broker::Client* watcher_ = nullptr;  // Gets every message.
   std::array<std::vector<Sent>, 2> sent_;
   std::array<std::size_t, 2> next_expected_{};
-  std::size_t undelivered_ = 0;
+  std::array<std::size_t, 2> undelivered_{};
+  std::array<Micros, 2> deadlines_{};
   std::mt19937_64 random_{1};
   std::string input_;
   std::vector<Output> taken_;  // Under the broker's lock.

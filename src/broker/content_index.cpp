@@ -1,8 +1,11 @@
 #include "broker/content_index.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 
 #include "base/check.h"
+#include "broker/client.h"
 #include "broker/content_set.h"
 
 namespace weir::broker {
@@ -15,6 +18,13 @@ std::uint64_t decoding_cost(const Message& message) {
   return kUnitsToDecode + kUnitsToDecodeAByte * message.payload.size();
 }
 
+constexpr std::size_t kCacheLine = 64, kHotSessionBytes = 4 * kCacheLine;
+
+void prefetch(const void* start, std::size_t size) {
+  for (std::size_t offset = 0; offset < size; offset += kCacheLine)
+    __builtin_prefetch(static_cast<const char*>(start) + offset);
+}
+
 }  // namespace
 
 struct ContentIndex::Workspace {
@@ -23,7 +33,17 @@ struct ContentIndex::Workspace {
   std::vector<FilterId> ids;
 };
 
-ContentIndex::ContentIndex() : workspace_(std::make_unique<Workspace>()) {}
+struct ContentIndex::Filters {
+  struct Filed {
+    const Subscription* subscription = nullptr;
+    SetsByUser::iterator set;
+  };
+
+  absl::flat_hash_map<FilterId, Filed> by_id;
+};
+
+ContentIndex::ContentIndex()
+    : filters_(std::make_unique<Filters>()), workspace_(std::make_unique<Workspace>()) {}
 ContentIndex::~ContentIndex() = default;
 
 Result<FilterId> ContentIndex::add(const Session& owner, std::string_view topic_filter,
@@ -36,12 +56,18 @@ Result<FilterId> ContentIndex::add(const Session& owner, std::string_view topic_
   set->purge();
   WEIR_TRY(set->filters.add(++last_id_, filter));
   ++set->owners[&owner];
-  subscriptions_[last_id_].set = sets_[topic_filter].try_emplace(user, set).first;
+  ++count_;
+  filters_->by_id[last_id_].set = sets_[topic_filter].try_emplace(user, set).first;
   return last_id_;
 }
 
+void ContentIndex::bind(const Subscription& subscription) {
+  filters_->by_id[subscription.filter_id].subscription = &subscription;
+}
+
 void ContentIndex::remove(const Subscription& subscription) {
-  const SetsByUser::iterator filed = subscriptions_.extract(subscription.filter_id).mapped().set;
+  --count_;
+  const SetsByUser::iterator filed = filters_->by_id.extract(subscription.filter_id).mapped().set;
   ContentSet& set = *filed->second;
   set.removed.push_back(subscription.filter_id);
   if (--set.owners[subscription.session] == 0) set.owners.erase(subscription.session);
@@ -84,9 +110,18 @@ bool ContentIndex::match(const Message& message, const ContentSets& sets, std::u
 void ContentIndex::resolve(std::span<const FilterId> ids,
                            std::vector<const Subscription*>& subscriptions) const {
   subscriptions.clear();
+  // Among many filters each step towards a subscriber misses the cache, under the broker's lock. Taking one
+  // step for all of them at a time lets the misses overlap.
+  const auto& by_id = filters_->by_id;
+  for (const FilterId id : ids) by_id.prefetch(id);
   for (const FilterId id : ids) {
-    if (const auto found = subscriptions_.find(id); found != subscriptions_.end())
+    if (const auto found = by_id.find(id); found != by_id.end())
       subscriptions.push_back(found->second.subscription);
+  }
+  for (const Subscription* each : subscriptions) prefetch(each, sizeof(Subscription));
+  for (const Subscription* each : subscriptions) prefetch(each->session, kHotSessionBytes);
+  for (const Subscription* each : subscriptions) {
+    if (const Client* client = each->session->client) prefetch(client, sizeof(Client));
   }
 }
 

@@ -4,7 +4,6 @@
 #include <memory>
 #include <shared_mutex>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "base/result.h"
@@ -28,14 +27,12 @@ class ContentIndex {
   ContentIndex();
   ~ContentIndex();
 
-  bool empty() const { return subscriptions_.empty(); }
+  bool empty() const { return count_ == 0; }
 
   // Waits for `readers`. The filter matches nothing until bind() says whose it is.
   Result<FilterId> add(const Session& owner, std::string_view topic_filter,
                        const match::ContentFilter& filter);
-  void bind(const Subscription& subscription) {
-    subscriptions_[subscription.filter_id].subscription = &subscription;
-  }
+  void bind(const Subscription& subscription);
   void remove(const Subscription& subscription);
 
   void find_sets(std::string_view topic, ContentSets& sets);
@@ -57,13 +54,11 @@ class ContentIndex {
   struct Workspace;
 
   using SetsByUser = std::map<std::string, std::shared_ptr<ContentSet>>;
-  struct Filed {
-    const Subscription* subscription = nullptr;
-    SetsByUser::iterator set;
-  };
+  struct Filters;
 
   match::TopicTrie<SetsByUser> sets_;
-  std::unordered_map<FilterId, Filed> subscriptions_;
+  std::unique_ptr<Filters> filters_;
+  std::size_t count_ = 0;
   FilterId last_id_ = 0;
   std::unique_ptr<Workspace> workspace_;
 };

@@ -99,9 +99,8 @@ void send_message(State& state, Session& session, const Handling& handling, Rout
   mqtt::Publish publish;
   if (!prepare(state, *session.client, routed.message, handling, publish)) return;
   if (handling.qos > 0) publish.packet_id = add_to_window(state, session, handling, routed);
-  if (!routed.borrowed)
-    state.channels[routed.channel].count_delivery(state.now.wall - routed.message.arrival);
   write(state, *session.client, publish, routed);
+  if (!routed.borrowed) session.client->outbox.add_receipt(routed.channel, routed.message.arrival);
 }
 
 void send_release(State& state, Client& client, std::uint16_t packet_id) {

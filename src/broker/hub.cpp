@@ -16,10 +16,13 @@ namespace {
 // Nobody waits for acknowledgements and the like to be written, so they are left to gather.
 constexpr std::chrono::milliseconds kGatherTime(50);
 constexpr std::chrono::milliseconds kRetryTime(250);
+constexpr std::size_t kMaxWritten = 4096;
 
 }  // namespace
 
-Hub::Turn::Turn(Hub& hub) : hub_(hub), lock_(hub.mutex_) { hub.state_.now = {monotonic_now(), wall_now()}; }
+Hub::Turn::Turn(Hub& hub, std::unique_lock<std::mutex> held) : hub_(hub), lock_(std::move(held)) {
+  hub.state_.now = {monotonic_now(), wall_now()};
+}
 
 Hub::Turn::~Turn() {
   State& state = hub_.state_;
@@ -94,11 +97,29 @@ void Hub::start(std::function<void(std::size_t)> wake) {
 
 void Hub::reconfigure(Settings settings, std::shared_ptr<const access::Policy> policy) {
   const Turn turn(*this);
+  add_up_written();  // While the channels have their old numbers.
   state_.settings = std::move(settings);
   state_.policy = std::move(policy);
   for (const auto& [id, session] : state_.sessions) refresh_permissions(state_, *session);
   apply_channels(state_);
   state_.journal.await();
+}
+
+void Hub::count_written(std::span<const Written> written) {
+  {
+    const std::lock_guard lock(written_mutex_);
+    written_.insert(written_.end(), written.begin(), written.end());
+    if (written_.size() < kMaxWritten) return;
+  }
+  const Turn turn(*this);
+  add_up_written();
+}
+
+void Hub::add_up_written() {
+  const std::lock_guard lock(written_mutex_);
+  for (const auto& [latency, count, channel] : written_)
+    state_.channels[channel].count_delivery(latency, count);
+  written_.clear();
 }
 
 bool Hub::has_urgent_work() const {

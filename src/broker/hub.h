@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <functional>
 #include <mutex>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -19,7 +20,8 @@ class Hub final : public LocalBroker {
   // Holds the lock, with the time brought up to date; at its end, wakes whoever has been given work.
   class Turn {
    public:
-    explicit Turn(Hub& hub);
+    explicit Turn(Hub& hub) : Turn(hub, std::unique_lock(hub.mutex_)) {}
+    Turn(Hub& hub, std::unique_lock<std::mutex> held);
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn();
@@ -43,6 +45,14 @@ class Hub final : public LocalBroker {
   void start(std::function<void(std::size_t shard)> wake);
   // Applies to sessions that exist too, and disconnects nobody.
   void reconfigure(Settings settings, std::shared_ptr<const access::Policy> policy);
+
+  struct Written {
+    Micros latency;
+    std::uint32_t count;
+    ChannelId channel;
+  };
+  // Counts deliveries that sockets have taken. Call it outside a Turn; it seldom needs one.
+  void count_written(std::span<const Written> written);
 
   Result<std::unique_ptr<Consumer>> open_consumer(ConsumerOptions options) override;
   void erase_consumer(std::string_view name) override;
@@ -69,6 +79,8 @@ class Hub final : public LocalBroker {
   void run_store();
   void run_timers();
   void run_password_checks();
+  void add_up_written();
+  std::unique_lock<std::mutex> lock_for_matching();
   bool wait_for_tasks();
   void run_matching(std::size_t core);
 
@@ -88,6 +100,8 @@ class Hub final : public LocalBroker {
   std::condition_variable password_work_;
   std::condition_variable matching_work_;
   std::size_t idle_matchers_ = 0;
+  std::mutex written_mutex_;      // Taken after mutex_.
+  std::vector<Written> written_;  // Not yet in the channels' figures.
   std::thread store_thread_;
   std::vector<std::thread> helpers_;
 };

@@ -145,6 +145,7 @@ bool Hub::delete_session(std::string_view client_id) {
 
 Statistics Hub::statistics() {
   const Turn turn(*this);
+  add_up_written();
   Statistics statistics = gather_statistics(state_);
   statistics.channels = state_.channels.all();
   return statistics;

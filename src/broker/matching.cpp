@@ -37,6 +37,7 @@ using schedule::Nanos;
 // Up to about this much, waking another thread would cost more than it saves.
 constexpr Nanos kLightCost = 20 * kNanosPerMicro;
 constexpr std::uint64_t kLightUnits = 200'000;
+constexpr int kLightShareWhenBusy = 4;
 constexpr std::size_t kMaxBytesPerChannel = 16 << 20, kJobBytes = 1024;
 
 std::size_t bytes_of(const Message& message) { return kJobBytes + message.size(); }
@@ -57,6 +58,16 @@ bool match_within(State& state, const Message& message, std::uint64_t budget) {
   if (!state.content.match(message, jobs.sets, budget, jobs.ids, state.work)) return false;
   state.content.resolve(jobs.ids, state.matches.passed);
   return true;
+}
+
+// Matching on the spot holds the broker's lock, for which busy matching threads would wait, and those need
+// no waking. So less is done on the spot then, unless a job would pause the publisher or wait for spare time.
+bool match_if_light(State& state, const Message& message, ChannelId channel) {
+  const bool prefers_threads = !state.jobs.unfinished.empty() && message.qos == 0 && !message.retain &&
+                               state.channels.settings(channel).deadline != kNever;
+  const int share = prefers_threads ? kLightShareWhenBusy : 1;
+  return estimated_cost(state.jobs.sets) <= kLightCost / share &&
+         match_within(state, message, kLightUnits / share);
 }
 
 // For the sets in state.jobs.sets. Null if the scheduler refuses it.
@@ -147,10 +158,7 @@ Screening screen(State& state, const Message& message, ChannelId channel, Client
     return Screening::kMatched;
   }
   state.content.find_sets(message.topic, state.jobs.sets);
-  if (!has_line(state, message.topic) && estimated_cost(state.jobs.sets) <= kLightCost &&
-      match_within(state, message, kLightUnits)) {
-    return Screening::kMatched;
-  }
+  if (!has_line(state, message.topic) && match_if_light(state, message, channel)) return Screening::kMatched;
   return schedule_matching(state, message, channel, publisher);
 }
 

@@ -22,6 +22,11 @@ void Buffer::reserve(std::size_t capacity) {
   capacity_ = capacity;
 }
 
+void Outbox::splice(SharedMessage message) {
+  unspliced_ += message->payload.size();
+  splices_.push({bytes_.size(), message->payload, std::move(message)});
+}
+
 void Outbox::hold(CommitNumber commit, bool essential) {
   if (!holds_.empty() && holds_.back().commit == commit && holds_.back().essential == essential) return;
   holds_.push({commit, bytes_.size(), essential});
@@ -43,7 +48,7 @@ void Outbox::discard_held() {
   }
 }
 
-Buffer Outbox::take() {
+Buffer Outbox::take(Fifo<Receipt>* receipts) {
   std::size_t ready = holds_.empty() ? bytes_.size() : holds_.front().offset;
   const bool reaches_splice = is_splicing() && splices_.front().offset <= ready;
   if (reaches_splice) ready = splices_.front().offset;
@@ -61,7 +66,13 @@ Buffer Outbox::take() {
     const std::string_view piece = rest.substr(0, kPieceBytes);
     taken.append(piece);
     rest.remove_prefix(piece.size());
+    unspliced_ -= piece.size();
     if (rest.empty()) splices_.pop();
+  }
+  taken_ += taken.size();
+  while (!receipts_.empty() && receipts_.front().end <= taken_) {
+    const Receipt receipt = receipts_.pop();
+    if (receipts != nullptr) receipts->push(receipt);
   }
   return taken;
 }

@@ -40,6 +40,14 @@ class Buffer {
   std::size_t capacity_ = 0;
 };
 
+// Deliveries that are to be counted, with their latency, once the socket has taken them.
+struct Receipt {
+  std::uint64_t end;  // Of their last byte, among all that the outbox has ever held.
+  Timestamp arrival;
+  std::uint32_t count;
+  ChannelId channel;
+};
+
 // Encoded packets on their way to one client. It holds no memory while it is empty.
 class Outbox {
  public:
@@ -49,11 +57,19 @@ class Outbox {
   }
   // Adds the message's payload by reference. It is copied out a piece at a time, so that a large one for
   // many clients is in memory once.
-  void splice(SharedMessage message) { splices_.push({bytes_.size(), message->payload, std::move(message)}); }
+  void splice(SharedMessage message);
   static constexpr std::size_t kPieceBytes = 64 << 10;
 
   std::size_t size() const { return bytes_.size(); }  // Without spliced payloads.
   bool is_splicing() const { return !splices_.empty(); }
+
+  // For the message that has just been added.
+  void add_receipt(ChannelId channel, Timestamp arrival) {
+    if (receipts_.empty() || receipts_.back().arrival != arrival || receipts_.back().channel != channel)
+      receipts_.push({0, arrival, 0, channel});
+    receipts_.back().end = taken_ + bytes_.size() + unspliced_;
+    ++receipts_.back().count;
+  }
 
   // What is added from now on waits for `commit`. If the disk fails, only an essential hold goes on waiting.
   void hold(CommitNumber commit, bool essential);
@@ -62,7 +78,8 @@ class Outbox {
   bool is_holding() const { return !holds_.empty(); }
 
   // Everything before the first hold, or up to the end of the next piece of a spliced payload.
-  Buffer take();
+  // Its receipts are appended to `receipts`, or without that are discarded.
+  Buffer take(Fifo<Receipt>* receipts = nullptr);
 
  private:
   struct Hold {
@@ -80,6 +97,9 @@ class Outbox {
   Buffer bytes_;
   Fifo<Hold> holds_;
   Fifo<Splice> splices_;
+  Fifo<Receipt> receipts_;
+  std::uint64_t taken_ = 0;       // Bytes, in all.
+  std::uint64_t unspliced_ = 0;   // What remains of the spliced payloads.
   std::uint32_t last_taken_ = 0;  // The best guess at the next turn's size.
 };
 

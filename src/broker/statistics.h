@@ -14,13 +14,13 @@ struct ChannelStatistics {
                                                             5000,    10'000,  20'000,      50'000, 100'000,
                                                             250'000, kSecond, 5 * kSecond, kMinute};
 
-  void count_delivery(Micros latency) {
+  void count_delivery(Micros latency, std::uint64_t count = 1) {
     std::size_t bucket = 0;
     while (bucket < kLatencyBounds.size() && latency > kLatencyBounds[bucket]) ++bucket;
-    ++latencies[bucket];
-    total_latency += static_cast<double>(std::max<Micros>(latency, 0));
-    ++delivered;
-    if (latency > settings.deadline) ++late;
+    latencies[bucket] += count;
+    total_latency += static_cast<double>(std::max<Micros>(latency, 0)) * static_cast<double>(count);
+    delivered += count;
+    if (latency > settings.deadline) late += count;
   }
 
   double failure_rate() const {

@@ -34,6 +34,7 @@ class BrokerSocket {
   // Returns whether any byte went. If the peer is gone, the output is dropped and reading tells why.
   bool flush();
   bool has_unsent() const { return !unsent_.empty(); }
+  std::size_t unsent_bytes() const { return unsent_.size() - sent_; }
 
  private:
   Result<> unwrap(std::string_view bytes);

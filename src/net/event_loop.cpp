@@ -35,6 +35,8 @@ struct EventLoop::Connection : broker::Client {
   std::uint64_t key = 0;
   std::unique_ptr<std::string> ending;  // Why no more input will come.
   std::size_t consumed = 0;
+  std::uint64_t given = 0;  // Bytes from the outbox to the socket, in all.
+  Fifo<broker::Receipt> unwritten;
   std::uint32_t watched = EPOLLIN;
   bool needs_name;
   bool listed = false;
@@ -46,11 +48,17 @@ struct EventLoop::Connection : broker::Client {
   bool sends_promptly = false;
 };
 
+// The deliveries that sockets have taken in this turn.
+struct EventLoop::Tally {
+  std::vector<broker::Hub::Written> written;
+};
+
 EventLoop::EventLoop(broker::Hub& hub, std::size_t shard)
     : hub_(hub),
       shard_(shard),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
-      slab_(std::make_unique_for_overwrite<char[]>(kSlabBytes)) {
+      slab_(std::make_unique_for_overwrite<char[]>(kSlabBytes)),
+      tally_(std::make_unique<Tally>()) {
   epoll_event event{EPOLLIN, {nullptr}};
   WEIR_CHECK(epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, waker_.fd(), &event) == 0);
   thread_ = std::thread(&EventLoop::run, this);
@@ -132,7 +140,7 @@ void EventLoop::take_new_connections() {
 
 void EventLoop::on_event(Connection& connection, std::uint32_t events) {
   if (connection.lingers) return linger(connection, events);
-  if ((events & EPOLLOUT) != 0 && connection.socket.flush()) {
+  if ((events & EPOLLOUT) != 0 && flush(connection)) {
     connection.wrote = true;
     enlist(connection);
   }
@@ -168,6 +176,8 @@ void EventLoop::exchange() {
   listed_.clear();
   for (Output& output : outputs_) write(output);
   outputs_.clear();
+  if (!tally_->written.empty()) hub_.count_written(tally_->written);
+  tally_->written.clear();
 }
 
 void EventLoop::offer(broker::State& state, Connection& connection) {
@@ -210,14 +220,18 @@ void EventLoop::collect(broker::State& state, Connection& connection) {
     connection.stalled = false;
     connection.has_input = true;
   }
-  outputs_.push_back({&connection, blocked ? broker::Buffer() : connection.outbox.take(), closed,
-                      !blocked && broker::awaits_drain(connection)});
+  outputs_.push_back({&connection, blocked ? broker::Buffer() : connection.outbox.take(&connection.unwritten),
+                      closed, !blocked && broker::awaits_drain(connection)});
 }
 
 void EventLoop::write(Output& output) {
   Connection& connection = *output.connection;
   const bool has_bytes = !output.bytes.empty();
-  if (has_bytes) connection.socket.write(std::move(output.bytes));
+  connection.given += output.bytes.size();
+  if (has_bytes) {
+    connection.socket.write(std::move(output.bytes));
+    flush(connection);
+  }
   if (output.closed) {
     connection.socket.say_goodbye();
     connection.lingers = true;
@@ -225,10 +239,22 @@ void EventLoop::write(Output& output) {
     lingering_.push({monotonic_now() + kLingerTime, connection.key});
     return linger(connection, EPOLLOUT);
   }
-  if (has_bytes) connection.socket.flush();
   connection.wrote = has_bytes && (connection.socket.has_unsent() || output.awaits_drain);
   if (connection.wrote || connection.has_input) enlist(connection);
   watch(connection);
+}
+
+// What TLS or WebSocket adds counts as unsent too, so behind those a delivery is counted late rather than
+// early.
+bool EventLoop::flush(Connection& connection) {
+  if (!connection.socket.flush()) return false;
+  Fifo<broker::Receipt>& unwritten = connection.unwritten;
+  const Timestamp now = unwritten.empty() ? 0 : wall_now();
+  while (!unwritten.empty() && unwritten.front().end + connection.socket.unsent_bytes() <= connection.given) {
+    const broker::Receipt receipt = unwritten.pop();
+    tally_->written.push_back({now - receipt.arrival, receipt.count, receipt.channel});
+  }
+  return true;
 }
 
 void EventLoop::linger(Connection& connection, std::uint32_t events) {

@@ -42,6 +42,7 @@ class EventLoop {
 
  private:
   struct Connection;
+  struct Tally;
   struct Output {
     Connection* connection;
     broker::Buffer bytes;
@@ -58,6 +59,7 @@ class EventLoop {
   void offer(broker::State& state, Connection& connection);
   void collect(broker::State& state, Connection& connection);
   void write(Output& output);
+  bool flush(Connection& connection);
   void linger(Connection& connection, std::uint32_t events);
   void end_lingering();
   void watch(Connection& connection);
@@ -79,6 +81,7 @@ class EventLoop {
   std::size_t first_event_ = 0;
   std::vector<Connection*> listed_;  // With something to tell the broker.
   std::vector<Output> outputs_;
+  std::unique_ptr<Tally> tally_;
   Fifo<std::pair<Instant, std::uint64_t>> lingering_;
   std::thread thread_;
 };

@@ -17,7 +17,6 @@ double seconds(Micros duration) { return static_cast<double>(duration) / kSecond
 
 // As the bucket that holds it: "<= 5ms".
 std::string quantile(const ChannelStatistics& channel, double fraction) {
-  if (channel.delivered == 0) return "";
   std::uint64_t seen = 0;
   for (std::size_t i = 0; i < kBounds.size(); ++i) {
     seen += channel.latencies[i];
@@ -43,6 +42,7 @@ std::string to_json(const ChannelStatistics& channel) {
   constexpr std::string_view kOverflows[] = {"oldest", "refuse", "latest"};
   const broker::ChannelSettings& settings = channel.settings;
   const std::string deadline = format_duration(settings.deadline);
+  const std::string p50 = quantile(channel, 0.5), p99 = quantile(channel, 0.99);
   return JsonObject()
       .add("name", settings.name)
       .add("deadline", settings.deadline == kNever ? Value() : Value::text(deadline))
@@ -53,8 +53,8 @@ std::string to_json(const ChannelStatistics& channel) {
       .add("dropped", channel.dropped)
       .add("scheduled", channel.scheduled)
       .add("failure_rate", Value::real(std::ceil(channel.failure_rate() * 1e6) / 1e6))
-      .add("p50", quantile(channel, 0.5))
-      .add("p99", quantile(channel, 0.99))
+      .add("p50", channel.delivered == 0 ? Value() : Value::text(p50))
+      .add("p99", channel.delivered == 0 ? Value() : Value::text(p99))
       .add_array("latency", histogram(channel))
       .take();
 }
@@ -93,7 +93,7 @@ void write_channel_metrics(MetricsWriter& out, std::span<const ChannelStatistics
        &ChannelStatistics::scheduled);
   each("weir_channel_failure_ratio", "The share that was late, refused or dropped, since the start.",
        &ChannelStatistics::failure_rate);
-  out.family("weir_channel_latency_seconds", "histogram", "From a message's arrival to each delivery.");
+  out.family("weir_channel_latency_seconds", "histogram", "From a message's arrival to each socket write.");
   for (const ChannelStatistics& channel : channels) write_histogram(out, channel);
 }
 

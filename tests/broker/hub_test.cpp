@@ -146,6 +146,67 @@ TEST_F(HubTest, AnAdministratorEndsAConnectionAndThenItsSession) {
   EXPECT_FALSE(hub_->delete_session("pump"));
 }
 
+// The test to run under ThreadSanitizer: real matching threads, with filters and channels changing meanwhile.
+TEST_F(HubTest, MatchingThreadsAreExactAndInOrderWhileFiltersComeAndGo) {
+  constexpr int kMessages = 300;
+  const auto policy = std::make_shared<access::Policy>();
+  const Settings settings{.channels = {{"a", {"a"}, kHour}}};
+  std::array<Client, 4> clients;
+  auto& [load, source, watcher, fickle] = clients;
+  hub_.reset();
+  const auto hub = Hub::open(*store_, settings, policy, 3).value();
+  hub->start([](std::size_t) {});
+  const auto send = [&](Client& client, const auto& packet) {
+    std::string bytes;
+    mqtt::encode(bytes, packet, mqtt::Version::k5);
+    EXPECT_EQ(receive(Hub::Turn(*hub).state(), client, bytes).bytes, bytes.size());
+  };
+  const auto change = [&](Client& client, mqtt::PacketType type, const std::string& condition) {
+    const std::string filter = mqtt::where_prefix(condition) + "+";
+    send(client, mqtt::Subscribe{type, 1, {{filter}}});
+  };
+  for (Client& client : clients) {
+    std::string hello;
+    mqtt::encode(hello, mqtt::Connect{});
+    const Hub::Turn turn(*hub);
+    admit(turn.state(), client);
+    receive(turn.state(), client, hello);
+  }
+  for (int i = 1; i <= 1500; ++i)
+    change(load, mqtt::PacketType::kSubscribe, fmt::format("value * value = -{}", i));
+  change(watcher, mqtt::PacketType::kSubscribe, "value % 3 = 0");
+
+  std::jthread changes([&] {
+    for (int i = 0; i < 40; ++i) {
+      change(fickle, i % 2 == 0 ? mqtt::PacketType::kSubscribe : mqtt::PacketType::kUnsubscribe, "value > 7");
+      hub->reconfigure(settings, policy);
+      hub->count_written(std::vector<Hub::Written>(500, {kSecond, 2, 1}));
+    }
+  });
+  std::map<std::string, Texts> expected, arrived;
+  for (int i = 0; i < kMessages; ++i) {
+    const std::string topic = i % 2 == 0 ? "a" : "b", payload = std::to_string(i);
+    if (i % 3 == 0) expected[topic].push_back(payload);
+    send(source, mqtt::Publish{topic, payload});
+  }
+  while (!Hub::Turn(*hub).state().jobs.lines.empty())
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  changes.join();
+
+  const Buffer bytes = (Hub::Turn(*hub), watcher.outbox.take());
+  for (std::string_view rest = bytes.view(); !rest.empty();) {
+    const mqtt::Frame frame = mqtt::next_frame(rest, mqtt::kLargestPacketBytes).value();
+    rest.remove_prefix(frame.size);
+    if (frame.type != mqtt::PacketType::kPublish) continue;
+    const mqtt::Publish message = mqtt::decode_publish(frame, mqtt::Version::k5).value();
+    arrived[std::string(message.topic)].emplace_back(message.payload);
+  }
+  EXPECT_EQ(arrived, expected);
+  const ChannelStatistics channel = hub->statistics().channels.at(1);
+  EXPECT_GT(channel.scheduled, 0U);
+  EXPECT_EQ(channel.delivered, 40U * 500 * 2);
+}
+
 TEST(BackPressure, PausesOnlyThoseWhoFeedAConsumerThatIsBehindAndLosesNothing) {
   Simulation sim({.queue_memory_bytes = 1024});
   Session* rules =

@@ -133,7 +133,11 @@ bool Peer::read() {
     return false;
   }
   on_drained(simulation_.state(), *client_);
-  const Buffer bytes = client_->outbox.take();
+  Fifo<Receipt> receipts;
+  const Buffer bytes = client_->outbox.take(&receipts);
+  State& state = simulation_.state();
+  for (const Receipt& receipt : receipts)
+    state.channels[receipt.channel].count_delivery(state.now.wall - receipt.arrival, receipt.count);
   std::string_view rest = unread_.append(bytes.view());
   for (mqtt::Frame frame; (frame = mqtt::next_frame(rest, mqtt::kLargestPacketBytes).value()).complete;) {
     handle(frame);

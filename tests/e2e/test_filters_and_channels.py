@@ -1,7 +1,9 @@
 """Content filters and channels in a real server, with Paho, Mosquitto and Weir's own commands."""
 
 import json
+import socket
 import subprocess
+import time
 
 import pytest
 from paho.mqtt.packettypes import PacketTypes
@@ -157,14 +159,32 @@ def test_overtaking_on_a_bridge_does_not_make_its_backlog_late(serve, peers, con
     assert counted == 2001
 
 
+def test_latency_runs_until_the_socket_has_taken_the_message(serve):
+    server = serve(config=TRIPS)
+    reader, source = Raw(server.port), Raw(server.port)
+    reader.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+    reader.subscribe("trip/#", 0)
+    assert source.publish(b"trip/1", bytes(900_000)) == 0
+    time.sleep(0.3)
+    assert channels(server)["trips"]["delivered"] == 0
+    assert len(reader.read()[1]) > 900_000
+    wait_for(lambda: channels(server)["trips"]["delivered"] == 1)
+    assert channels(server)["trips"]["late"] == 1
+    assert server.metric('weir_channel_latency_seconds_sum{channel="trips"}') >= 0.3
+    reader.close()
+    source.close()
+
+
 def test_channels_reload_and_are_reported(serve, connect):
     server = serve()
     client = connect(server.port)
     client.subscribe("#")
     (server.folder / "weir.toml").write_text(TRIPS)
     assert server.reload()
+    assert [channels(server)["trips"][key] for key in ("p50", "p99")] == [None, None]
     client.publish_all("trip/1", ["a", "b"])
     assert client.payloads(2) == ["a", "b"]
+    wait_for(lambda: channels(server)["trips"]["delivered"] == 2)
     trips = channels(server)["trips"]
     assert (trips["deadline"], trips["delivered"]) == ("20ms", 2)
     assert server.metric('weir_channel_latency_seconds_bucket{channel="trips",le="+Inf"}') == 2
