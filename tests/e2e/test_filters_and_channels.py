@@ -163,7 +163,7 @@ def test_latency_runs_until_the_socket_has_taken_the_message(serve):
     server = serve(config=TRIPS)
     reader, source = Raw(server.port), Raw(server.port)
     reader.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
-    reader.subscribe("trip/#", 0)
+    reader.subscribe(b"trip/#", 0)
     assert source.publish(b"trip/1", bytes(900_000)) == 0
     time.sleep(0.3)
     assert channels(server)["trips"]["delivered"] == 0
