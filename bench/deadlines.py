@@ -3,7 +3,9 @@
 import argparse
 import contextlib
 import json
+import math
 import os
+import statistics
 import subprocess
 import tempfile
 from dataclasses import dataclass, replace
@@ -14,102 +16,154 @@ import brokers
 from svg_chart import Panel, Series, svg_chart
 
 POLICIES = {"Weir": True, "first come": False}
-LOADS = (0.02, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 1.1)
-BULK_DEADLINE_US = 500_000
+LOADS = (0.02, 0.05, 0.1, 0.25, 0.5, 0.7, 0.85, 1.0)  # Of saturation.
+COSTLY_FILTERS = (0, 5_000, 15_000, 30_000, 60_000)
+DEADLINES_MS = (2.0, 5.0, 10.0, 20.0, 50.0)
+LOWEST_LOAD, BISECTIONS = 1 / 100, 6
+LEAST_PERIODS, LONGEST_TRIAL = 8, 5.0
+WINDOW = 512
 SLOW_SUBSCRIBER = ("--size 1024 --urgent-hz 100 --window 0 --read-rate 1000000 --rate 2000 --count 10000 "
                    "--timeout 13")
 URGENT_CHANNEL = '[[channel]]\nname = "urgent"\ntopics = ["urgent"]\ndeadline = "20ms"\n'
+
+Curves = dict[str, list[tuple[float, float]]]
 
 
 @dataclass(frozen=True)
 class Mix:
     costly_filters: int
     urgent_per_bulk: float
-    deadline_ms: float
+    deadline_ms: float = 5
+    bulk_deadline_ms: float = 500
 
 
-MIXES = {"light": Mix(0, 1, 5), "heavy": Mix(10_000, 100, 5)}
+LIGHT, HEAVY = Mix(0, 1), Mix(30_000, 200)
+MIXES = {"light": LIGHT, "heavy": HEAVY}
 
 
 class Rig:
-    """Talks to deadlines_bench."""
+    """Talks to deadlines_bench, which can add costly filters but not remove them."""
 
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
+    def __init__(self, process: "subprocess.Popen[str]", seconds: float) -> None:
         self.process = process
-        self.costly_filters = 0
+        self.seconds = seconds
 
-    def trial(self, mix: Mix, by_deadline: bool, rate: float, seconds: float) -> dict[str, int]:
+    def trial(self, mix: Mix, by_deadline: bool, rate: float, seconds: float,
+              window: int = 0) -> dict[str, int]:
         assert self.process.stdin and self.process.stdout
         bulk = rate / (1 + mix.urgent_per_bulk)
-        print(mix.costly_filters - self.costly_filters, int(by_deadline), rate - bulk, bulk,
-              round(mix.deadline_ms * 1000), BULK_DEADLINE_US, round(seconds * 1e6),
+        print(mix.costly_filters, int(by_deadline), rate - bulk, bulk, round(mix.deadline_ms * 1000),
+              round(mix.bulk_deadline_ms * 1000), round(seconds * 1e6), window,
               file=self.process.stdin, flush=True)
-        self.costly_filters = mix.costly_filters
         tally: dict[str, int] = json.loads(self.process.stdout.readline())
         return tally
 
-    def saturation(self, mix: Mix) -> float:
-        """Messages a second, whether late or not."""
-        rate = 1000.0
-        while (done := self.trial(mix, False, rate, 0.3)["before_end"] / 0.3) > 0.7 * rate:
-            rate *= 2
-        return self.trial(mix, False, 1.3 * done, 1)["before_end"]
+    def flat_out(self, mix: Mix, seconds: float) -> dict[str, int]:
+        """With the broker kept full, and deadlines too long for anything to be refused."""
+        return self.trial(replace(mix, deadline_ms=60_000, bulk_deadline_ms=60_000), True, 1, seconds, WINDOW)
 
-    def failures(self, mix: Mix, by_deadline: bool, rate: float, seconds: float) -> float:
-        """In per cent."""
-        tally = self.trial(mix, by_deadline, rate, seconds)
+    def saturation(self, mix: Mix) -> float:
+        """Messages a second."""
+        self.flat_out(mix, 0.2)  # Costs are learnt.
+        tally = self.flat_out(mix, self.seconds)
+        print(f"  saturates at {tally['before_end'] / self.seconds:.0f} a second, "
+              f"on {tally['cpu_us'] / tally['elapsed_us']:.2f} cores", flush=True)
+        return tally["before_end"] / self.seconds
+
+    def bulk_cost_ms(self, mix: Mix) -> float:
+        """CPU time for one bulk message."""
+        alone = replace(mix, urgent_per_bulk=1e-6, deadline_ms=60_000, bulk_deadline_ms=60_000)
+        tally = self.trial(alone, True, 1, 0.5, 4 if mix.costly_filters else WINDOW)
+        return tally["cpu_us"] / 1000 / tally["sent"]
+
+    def failures(self, mix: Mix, by_deadline: bool, rate: float) -> float:
+        """In per cent, over a whole number of the bulk channel's periods."""
+        period = (1 + mix.urgent_per_bulk) / rate
+        seconds = max(self.seconds, min(LEAST_PERIODS * period, LONGEST_TRIAL))
+        tally = self.trial(mix, by_deadline, rate, period * max(1, round(seconds / period)))
         return 100 * (1 - tally["in_time"] / tally["sent"])
+
+    def capacity(self, mix: Mix, by_deadline: bool, saturation: float) -> float:
+        """The highest rate found with under 1% failures, or NaN."""
+        low, high, held = LOWEST_LOAD * saturation, 1.05 * saturation, math.nan
+        for _ in range(BISECTIONS):
+            rate = math.sqrt(low * high)
+            if self.failures(mix, by_deadline, rate) < 1:
+                low = held = rate
+            else:
+                high = rate
+        return held
 
 
 @contextlib.contextmanager
-def rig_on(build: Path, cores: list[int]) -> Iterator[Rig]:
+def rig_on(options: argparse.Namespace, cores: list[int]) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
-            [build / "bench/deadlines/deadlines_bench", f"{folder}/data", str(len(cores))], text=True,
+            [options.build / "bench/deadlines/deadlines_bench", f"{folder}/data", str(len(cores))], text=True,
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
             preexec_fn=lambda: os.sched_setaffinity(0, cores)) as process:
-        yield Rig(process)
+        yield Rig(process, options.seconds)
 
 
-def plot(options: argparse.Namespace, title: str, x_label: str,
-         curves: dict[str, list[tuple[float, float]]]) -> None:
-    print(title)
-    for name, points in curves.items():
-        print(f"  {name:12}", "  ".join(f"{x:.0f}: {y:.2f}%" for x, y in points), flush=True)
+def plot(options: argparse.Namespace, name: str, title: str, x_label: str, failures: Curves,
+         capacities: Curves | None = None) -> None:
+    panels = [Panel("refused or late, %", [Series(*curve) for curve in failures.items()])]
+    if capacities:
+        panels.append(Panel("a second, at under 1%", [Series(*curve) for curve in capacities.items()], True))
+    print(f"{title}, by {x_label}")
+    for panel in panels:
+        for series in panel.series:
+            print(f"  {panel.y_label}, {series.name:10}",
+                  *(f"{x:.5g}: {y:.2f} " for x, y in series.points), flush=True)
     if options.plots:
-        panel = Panel("refused or late, %", [Series(name, points) for name, points in curves.items()])
-        (options.plots / f"deadlines-{options.part}.svg").write_text(svg_chart(title, x_label, [panel]))
+        (options.plots / f"deadlines-{name}.svg").write_text(svg_chart(title, x_label, panels))
 
 
-def sweep_rate(options: argparse.Namespace, rig: Rig) -> None:
-    mix = MIXES[options.part]
-    most = rig.saturation(mix)
-    curves: dict[str, list[tuple[float, float]]] = {name: [] for name in POLICIES}
-    for load in LOADS:
-        for name, by_deadline in POLICIES.items():
-            curves[name].append((load * most, rig.failures(mix, by_deadline, load * most, options.seconds)))
-    plot(options, f"The {options.part} mix, which saturates at {most:.0f} a second", "messages a second",
-         curves)
-    for name, points in curves.items():
-        held = max((rate for rate, failures in points if failures < 1), default=0)
-        print(f"  {name}: the highest rate with under 1% failures is {held:.0f}")
+def sweep_period(options: argparse.Namespace, rig: Rig) -> None:
+    for name, mix in MIXES.items():
+        most = rig.saturation(mix)
+        failures: Curves = {policy: [] for policy in POLICIES}
+        for load in LOADS:
+            for policy, by_deadline in POLICIES.items():
+                failures[policy].append((load * most, rig.failures(mix, by_deadline, load * most)))
+        plot(options, name, f"The {name} mix", "messages a second", failures)
+
+
+def compare(rig: Rig, points: Iterator[tuple[float, Mix, float]]) -> tuple[Curves, Curves]:
+    """Failures at half of saturation, and capacities, for each x with its mix and saturation."""
+    failures: Curves = {policy: [] for policy in POLICIES}
+    capacities: Curves = {policy: [] for policy in POLICIES}
+    for x, mix, most in points:
+        for policy, by_deadline in POLICIES.items():
+            failures[policy].append((x, rig.failures(mix, by_deadline, most / 2)))
+            capacities[policy].append((x, rig.capacity(mix, by_deadline, most)))
+            print(f"  {x:.3g}, {policy}: {failures[policy][-1][1]:.2f}% at half load; "
+                  f"holds {capacities[policy][-1][1]:.0f} a second", flush=True)
+    return failures, capacities
 
 
 def sweep_deadline(options: argparse.Namespace, rig: Rig) -> None:
-    heavy = MIXES["heavy"]
-    rate = rig.saturation(heavy) / 2
-    curves = {name: [(ms, rig.failures(replace(heavy, deadline_ms=ms), by_deadline, rate, options.seconds))
-                     for ms in (1.0, 2.0, 5.0, 10.0, 20.0, 50.0)] for name, by_deadline in POLICIES.items()}
-    plot(options, f"The heavy mix at {rate:.0f} a second", "deadline of the urgent channel, ms", curves)
+    most = rig.saturation(HEAVY)
+    curves = compare(rig, ((ms, replace(HEAVY, deadline_ms=ms), most) for ms in DEADLINES_MS))
+    plot(options, "deadline", "The heavy mix: failures at half of saturation, and capacity",
+         "deadline of the urgent channel, ms", *curves)
+
+
+def sweep_cost(options: argparse.Namespace, rig: Rig) -> None:
+    mixes = (replace(HEAVY, costly_filters=count) for count in COSTLY_FILTERS)
+    curves = compare(rig, ((rig.bulk_cost_ms(mix), mix, rig.saturation(mix)) for mix in mixes))
+    plot(options, "cost", "A deadline of 5 ms: failures at half of saturation, and capacity",
+         "CPU time of a bulk message, ms", *curves)
 
 
 def scaling(options: argparse.Namespace, cores: list[int]) -> None:
-    rates = []
-    for some in (cores[:1], cores):
-        with rig_on(options.build, some) as rig:
-            rates.append({name: rig.saturation(mix) for name, mix in MIXES.items()})
-    for name in MIXES:
-        one, every = rates[0][name], rates[1][name]
-        print(f"{name}: {one:.0f} a second on one core, {every:.0f} on {len(cores)}: x{every / one:.2f}")
+    with rig_on(options, cores[:1]) as one, rig_on(options, cores) as every:
+        for name, mix in MIXES.items():
+            for rig in (one, every):
+                rig.flat_out(mix, 0)  # Neither is measured while the other is still being set up.
+            rounds = [(one.saturation(mix), every.saturation(mix)) for _ in range(5)]
+            alone, together = map(statistics.median, zip(*rounds))
+            print(f"{name}: {alone:.0f} a second on one core, {together:.0f} on {len(cores)}: "
+                  f"x{together / alone:.2f}", flush=True)
 
 
 def slow_subscriber(options: argparse.Namespace) -> None:
@@ -127,11 +181,12 @@ def slow_subscriber(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
+    sweeps = {"period": sweep_period, "deadline": sweep_deadline, "cost": sweep_cost}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=[*MIXES, "deadline", "scaling", "slow-subscriber"])
+    parser.add_argument("part", choices=[*sweeps, "scaling", "slow-subscriber"])
     parser.add_argument("--build", type=Path, default=Path("build/release"))
     parser.add_argument("--mosquitto", default="mosquitto", help="the program's path")
-    parser.add_argument("--seconds", type=float, default=1, help="of each trial")
+    parser.add_argument("--seconds", type=float, default=1, help="the shortest trial")
     parser.add_argument("--plots", type=Path, help="a folder for charts")
     options = parser.parse_args()
     cores = sorted(os.sched_getaffinity(0))
@@ -140,8 +195,8 @@ def main() -> None:
     elif options.part == "scaling":
         scaling(options, cores)
     else:
-        with rig_on(options.build, cores) as rig:
-            (sweep_deadline if options.part == "deadline" else sweep_rate)(options, rig)
+        with rig_on(options, cores) as rig:
+            sweeps[options.part](options, rig)
 
 
 if __name__ == "__main__":

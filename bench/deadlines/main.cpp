@@ -1,5 +1,6 @@
 // Driven by bench/deadlines.py. Each line of standard input is a trial, answered with a line of JSON:
 //   COSTLY_FILTERS BY_DEADLINE URGENT_HZ BULK_HZ URGENT_DEADLINE_US BULK_DEADLINE_US LENGTH_US WINDOW
+#include <ctime>
 #include <iostream>
 
 #include "rig.h"
@@ -24,11 +25,12 @@ int main(int argc, char** argv) {
                            trial.per_second[1] >> trial.deadline[0] >> trial.deadline[1] >> trial.length >>
                            trial.window;) {
     rig.add_costly(costly);
+    const Instant start = monotonic_now();
+    const std::clock_t cpu = std::clock();
     const auto [urgent, bulk] = rig.run(trial);
-    fmt::print(R"({{"sent":{},"in_time":{},"before_end":{},"bulk_in_time":{},"bulk_sent":{},"bulk_us":{}}})"
-               "\n",
+    fmt::print("{{\"sent\":{},\"in_time\":{},\"before_end\":{},\"elapsed_us\":{},\"cpu_us\":{}}}\n",
                urgent.sent + bulk.sent, urgent.in_time + bulk.in_time, urgent.before_end + bulk.before_end,
-               bulk.in_time, bulk.sent, rig.bulk_cost());
+               monotonic_now() - start, (std::clock() - cpu) * kSecond / CLOCKS_PER_SEC);
     std::fflush(stdout);
   }
   return 0;

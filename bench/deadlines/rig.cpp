@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/check.h"
-#include "broker/content_set.h"
 #include "broker/transport.h"
 #include "mqtt/decode.h"
 #include "mqtt/encode.h"
@@ -196,13 +195,6 @@ std::array<Tally, 2> Rig::tally(const Trial& trial, Instant end) const {
     }
   }
   return tallies;
-}
-
-Micros Rig::bulk_cost() {
-  const Turn turn(*hub_);
-  broker::ContentSets sets;
-  turn.state().content.find_sets(kTopics[1], sets);
-  return sets.at(0)->cost.value() / schedule::kNanosPerMicro;
 }
 
 }  // namespace weir::bench

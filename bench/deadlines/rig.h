@@ -33,8 +33,6 @@ class Rig {
   // On the bulk channel: filters that have to be evaluated, and never pass. None is ever removed.
   void add_costly(std::size_t total);
   std::array<Tally, 2> run(const Trial& trial);
-  // Of matching one message, as the broker has learnt it.
-  Micros bulk_cost();
 
  private:
   struct Output {
