@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weir ${sources})
-target_link_libraries(weir PRIVATE weir_base weir_format weir_probe weir_server)
+target_link_libraries(weir PRIVATE weir_base weir_format weir_probe weir_placement weir_server)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 set_target_properties(weir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS weir)

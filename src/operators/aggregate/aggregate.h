@@ -35,6 +35,8 @@ class Aggregator {
                    std::size_t first, AggregateContext& context) const = 0;
   // `later` holds rows that came after those of `state`.
   virtual void merge(char* state, const char* later) const = 0;
+  // How many values it keeps.
+  virtual std::size_t kept(const char* /*state*/) const { return 0; }
   virtual Value result(char* state, AggregateContext& context) const = 0;
   virtual void save(const char* state, ByteWriter& out) const = 0;
   virtual void load(char* state, ByteReader& in) const = 0;

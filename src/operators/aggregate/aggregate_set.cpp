@@ -1,5 +1,7 @@
 #include "operators/aggregate/aggregate_set.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 
 namespace weir::operators {
@@ -75,6 +77,13 @@ void AggregateSet::add(std::span<char* const> blocks, const AggregateInput* inpu
 void AggregateSet::merge(const Block& block, const Block& later) const {
   for (const Member& member : members_)
     member.aggregator->merge(block.get() + member.offset, later.get() + member.offset);
+}
+
+bool AggregateSet::has_room(const Block& block, const Block& later) const {
+  return std::ranges::all_of(members_, [&](const Member& member) {
+    const Aggregator& one = *member.aggregator;
+    return one.kept(block.get() + member.offset) + one.kept(later.get() + member.offset) <= kMaxKeptValues;
+  });
 }
 
 Value AggregateSet::result(std::size_t index, const Block& block, AggregateContext context) const {

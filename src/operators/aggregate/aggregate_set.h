@@ -17,6 +17,7 @@ class AggregateSet {
   AggregateSet(AggregateSet&&) = delete;
 
   std::size_t size() const { return calls_.size(); }
+  const std::vector<AggregateCall>& calls() const { return calls_; }
   bool keeps_values() const { return keeps_values_; }
   void need_inputs(ColumnList& columns) const;
   std::string describe(const ColumnNames& names) const;
@@ -33,6 +34,8 @@ class AggregateSet {
     add({&one, 1}, inputs, row, context);
   }
   void merge(const Block& block, const Block& later) const;
+  // Whether merging them would stay within kMaxKeptValues.
+  bool has_room(const Block& block, const Block& later) const;
   // May point into the block.
   Value result(std::size_t index, const Block& block, AggregateContext context) const;
 

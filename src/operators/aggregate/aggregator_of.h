@@ -35,6 +35,7 @@ struct Distinct {
     }
     seen.emplace(key, First{seen.size(), sample.time});
   }
+  std::size_t kept() const { return seen.size(); }
   void merge(const Distinct& later) {
     for (const auto* entry : later.in_order())
       seen.emplace(entry->first, First{seen.size(), entry->second.time});
@@ -90,6 +91,10 @@ class AggregatorOf final : public Aggregator {
     }
   }
   void merge(char* state, const char* later) const override { at(state).merge(at(later)); }
+  std::size_t kept([[maybe_unused]] const char* state) const override {
+    if constexpr (requires { at(state).kept(); }) return at(state).kept();
+    return 0;
+  }
   Value result(char* state, AggregateContext& context) const override {
     return at(state).result(parameter_, context);
   }

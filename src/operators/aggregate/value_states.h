@@ -92,6 +92,7 @@ struct Kept {
       ++context.counters.dropped;
     }
   }
+  std::size_t kept() const { return values.size(); }
   void merge(const Kept& later) { values.insert(values.end(), later.values.begin(), later.values.end()); }
   void save(ByteWriter& out) const {
     out.varint(values.size());

@@ -2,6 +2,7 @@
 
 #include "operators/aggregate/sliding_panes.h"
 #include "operators/window/grouping_operator.h"
+#include "operators/window/pane_summaries.h"
 #include "operators/window/window_grid.h"
 
 namespace weir::operators {
@@ -19,10 +20,31 @@ struct KeyWindows {
   SlidingPanes closed;
 };
 
-class TimeWindows final : public GroupingOperator<KeyWindows> {
+class TimeWindows final : public GroupingOperator<KeyWindows>, public Mergeable {
  public:
   TimeWindows(Grouping grouping, TimeWindow window)
       : KeyedBy(std::move(grouping)), grid_(std::move(window)) {}
+
+  std::unique_ptr<Partial> make_partial() const override {
+    return make_pane_partial(keying_, aggregates_.calls(), grid_.window());
+  }
+
+  bool merge(std::string_view bytes, Turn&) override {
+    const std::optional<PaneSummary> summary = read_pane_summary(bytes, keying_.keys.size(), aggregates_);
+    if (!summary) return false;
+    counters_.rows_in += summary->rows;
+    counters_.unusable += summary->unusable;
+    const Slot slot = slot_for(summary->key, summary->time);
+    if (slot == kNoSlot) return true;
+    block_for(slot);
+    const Block& pane = open_pane(states_[slot].open);
+    if (aggregates_.has_room(pane, summary->block)) {
+      aggregates_.merge(pane, summary->block);
+    } else {
+      counters_.dropped += summary->rows;
+    }
+    return true;
+  }
 
  private:
   bool takes_rows_in_time_order() const override { return false; }
@@ -46,14 +68,19 @@ class TimeWindows final : public GroupingOperator<KeyWindows> {
     const Value* times = batch.columns[keying_.time];
     char** blocks = turn.arena.allocate<char*>(batch.rows);
     for (std::size_t row = 0; row < batch.rows; ++row) {
-      if (const Timestamp time = times[row].as_int(); time < pane_.start || time >= pane_.end) {
-        pane_ = grid_.pane_of(time);
-        first_window_ = grid_.first_window(pane_.position);
-      }
-      const Slot slot = first_window_ <= pane_.position ? acquire(keys[row]) : kNoSlot;
+      const Slot slot = slot_for(keys[row], times[row].as_int());
       blocks[row] = slot == kNoSlot ? nullptr : block_for(slot);
     }
     aggregates_.add({blocks, batch.rows}, inputs_of(batch, turn), 0, aggregate_context(turn));
+  }
+
+  // Also makes the time's pane the current one.
+  Slot slot_for(std::string_view key, Timestamp time) {
+    if (time < pane_.start || time >= pane_.end) {
+      pane_ = grid_.pane_of(time);
+      first_window_ = grid_.first_window(pane_.position);
+    }
+    return first_window_ <= pane_.position ? acquire(key) : kNoSlot;
   }
 
   char* block_for(Slot slot) {

@@ -1,0 +1,1 @@
+weir_library(placement USES base)
