@@ -9,9 +9,9 @@ struct CheckOptions {
   std::string sql, config;
 };
 
-Result<void> print_plans(const dataflow::Script& script) {
+Result<void> print_plans(const dataflow::Script& script, const server::Config& config) {
   RunOutputs outputs(format::RowStyle::JsonLines);
-  ScriptRunner runner(script, outputs, {});
+  ScriptRunner runner(script, outputs, {}, config.operators);
   WEIR_TRY(runner.plan());
   std::string text;
   for (dataflow::Flow* flow : runner.flows()) {
@@ -30,11 +30,12 @@ Result<void> print_plans(const dataflow::Script& script) {
 Result<void> check(const CheckOptions& options) {
   if (options.sql.empty() && options.config.empty())
     return fail("give SQL, a file of it, or -c with a configuration");
+  server::Config config;
   if (!options.config.empty()) {
-    WEIR_TRY(server::check_config(options.config));
+    config = WEIR_TRY(server::check_config(options.config));
     fmt::print(stderr, "{} is valid\n", options.config);
   }
-  return options.sql.empty() ? Result<void>{} : print_plans(WEIR_TRY(load_script(options.sql)));
+  return options.sql.empty() ? Result<void>{} : print_plans(WEIR_TRY(load_script(options.sql)), config);
 }
 
 }  // namespace

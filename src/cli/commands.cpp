@@ -15,6 +15,7 @@ Command sub_command();
 Command record_command();
 Command replay_command();
 Command passwd_command();
+Command plugin_command();
 Command simulate_command();
 Command probe_command();
 
@@ -33,6 +34,7 @@ std::vector<Command> all_commands() {
   commands.push_back(passwd_command());
   commands.push_back(disconnect_command());
   commands.push_back(backup_command());
+  commands.push_back(plugin_command());
   commands.push_back(simulate_command());
   commands.push_back(probe_command());
   return commands;

@@ -7,6 +7,9 @@
 #include "cli/run/script_runner.h"
 #include "cli/run/summary.h"
 #include "cli/sql_input.h"
+#include "dataflow/program_status.h"
+#include "programs/launcher.h"
+#include "server/config.h"
 
 namespace weir::cli {
 namespace {
@@ -15,7 +18,7 @@ using dataflow::Flow;
 using Source = plan::Source;
 
 struct RunOptions {
-  std::string sql, replay, until, format, max_buffer;
+  std::string sql, config, replay, until, format, max_buffer;
   bool strict = false;
   std::int64_t threads = std::max(1U, std::thread::hardware_concurrency());
   std::int64_t max_keys = static_cast<std::int64_t>(operators::Limits{}.keys);
@@ -24,11 +27,11 @@ struct RunOptions {
 class Run {
  public:
   Run(const RunOptions& options, const dataflow::Script& script, format::RowStyle style,
-      operators::Limits limits, Timestamp until)
+      operators::Limits limits, Timestamp until, const server::Config& config)
       : options_(options),
         script_(script),
         outputs_(style),
-        runner_(script, outputs_, limits),
+        runner_(script, outputs_, limits, config.operators),
         style_(style),
         until_(until) {}
 
@@ -102,6 +105,7 @@ class Run {
     runner_.engine().finish(until_);
     for (Flow* flow : flows_) {
       if (comes_last(*flow)) WEIR_TRY(read_files(*flow));
+      WEIR_TRY(dataflow::check_programs(*flow));
       if (flow->kind() == Flow::Kind::Query) WEIR_TRY(outputs_.finish(*flow));
     }
     return {};
@@ -128,6 +132,7 @@ class Run {
 
   Result<bool> after_input(std::uint64_t done, std::uint64_t total, bool waits) {
     if (waits) WEIR_TRY(outputs_.flush());
+    for (const Flow* flow : flows_) WEIR_TRY(dataflow::check_programs(*flow));
     if (progress_.due() && !outputs_.prints_to_terminal()) progress_.update(done, total);
     if (outputs_.prints_to_terminal()) progress_.erase();
     return outputs_.outcome().map(
@@ -157,7 +162,10 @@ Result<ExitStatus> run(const RunOptions& options) {
       options.until.empty() ? kLongAgo : read_time(Value::text(options.until));
   if (!until) return fail("--until needs a time such as 2025-03-11T08:00:00Z, not '{}'", options.until);
   const dataflow::Script script = WEIR_TRY(load_script(options.sql));
-  return Run(options, script, style, limits, *until).execute();
+  const server::Config config =
+      options.config.empty() ? server::Config() : WEIR_TRY(server::load_config(options.config));
+  WEIR_TRY(programs::check_operators(config.operators));
+  return Run(options, script, style, limits, *until, config).execute();
 }
 
 }  // namespace
@@ -168,6 +176,7 @@ Command run_command() {
           "Run SQL over files, standard input or a capture, with no server",
           "weir run \"SELECT device, avg(temp) AS mean FROM 'readings.csv' GROUP BY device\"",
           {{"sql", &options->sql, "SQL, or a file of it", true},
+           {"-c,--config", &options->config, "A configuration file, for its operators"},
            {"--replay", &options->replay, "The capture that topic() reads; - is standard input"},
            {"--until", &options->until, "At the end of input, also fire the timers due by this time"},
            {"--format", &options->format, "table, jsonl or csv (a table on a terminal, else jsonl)"},

@@ -61,6 +61,8 @@ class Report {
       fmt::print("  {:>10} {:>10} {:>8}  {}\n", text(step, "rows_in"), text(step, "rows_out"),
                  text(step, "held"), text(step, "operator"));
     }
+    table("Programs", get(rule, "programs"),
+          {"operator", "state", "pids", "backlog", "restarts", "refused", "skipped", "overflowed"});
     elasticity(get(rule, "elastic"));
     if (text(rule, "unusable_values") != "0")
       fmt::print("\n{} values could not be used, and gave NULL\n", text(rule, "unusable_values"));

@@ -3,7 +3,7 @@
 namespace weir::dataflow {
 namespace {
 
-enum class Record : std::uint8_t { Objects, Engine, Flow, KeyGroup };
+enum class Record : std::uint8_t { Objects, Engine, Flow, KeyGroup, UserOperators };
 constexpr std::size_t kPartBytes = std::size_t{256} << 10;
 constexpr std::size_t kBytesPerKeyOfWork = 256;
 
@@ -31,6 +31,10 @@ void read_key_group(ByteReader& in, Flow::State& state) {
 
 Checkpoint::Checkpoint(Program& program) {
   ByteWriter out(part_);
+  if (!program.user_operators().empty()) {
+    out.fixed(Record::UserOperators);
+    custom::write_declarations(out, program.user_operators());
+  }
   out.fixed(Record::Objects);
   out.varint(program.objects().size());
   std::vector<std::string_view> paused;
@@ -97,9 +101,10 @@ void write_edit(ByteWriter& out, const Edit& edit) {
   for (const std::string& key : edit.drops) out.text(key);
 }
 
-Result<void> apply_stored_edit(Program& program, ByteReader& in) {
+Result<void> apply_stored_edit(Program& program, ByteReader& in,
+                               std::optional<custom::Declarations> user_operators) {
   std::list<Script> scripts;
-  Edit edit{.restoring = true};
+  Edit edit{.restoring = true, .user_operators = std::move(user_operators)};
   for (std::size_t left = in.count(); left > 0; --left) {
     const Script& script =
         scripts.emplace_back(WEIR_TRY(Script::parse(std::string(in.text()), "a stored statement")));
@@ -156,6 +161,9 @@ Result<void> restore(Program& program, std::span<const std::string> parts) {
           for (std::size_t left = in.count(); left > 0; --left) {
             if (Flow* flow = flow_of(std::string(in.text()))) flow->paused = true;
           }
+          break;
+        case Record::UserOperators:
+          WEIR_TRY(program.apply({.restoring = true, .user_operators = custom::read_declarations(in)}));
           break;
         case Record::Engine: engine = in.text(); break;
         case Record::Flow: read_flow(in, states[std::string(in.text())]); break;

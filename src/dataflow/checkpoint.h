@@ -29,9 +29,11 @@ class Checkpoint {
 // From all of a checkpoint's parts, into an empty program.
 Result<void> restore(Program& program, std::span<const std::string> parts);
 
-// The stored form of an edit that has been applied, and its application again.
+// The stored form of an edit that has been applied, and its application again. Its declarations are stored
+// apart.
 void write_edit(ByteWriter& out, const Edit& edit);
-Result<void> apply_stored_edit(Program& program, ByteReader& in);
+Result<void> apply_stored_edit(Program& program, ByteReader& in,
+                               std::optional<custom::Declarations> user_operators = {});
 
 // The same for the rows that a table has read from files, since those may have changed by the time of a
 // recovery. No checkpoint may be under way.

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "data/json.h"
 #include "dataflow/live_feed.h"
+#include "dataflow/program_status.h"
 
 namespace weir::dataflow {
 namespace {
@@ -71,6 +72,7 @@ std::string why_step_is_quiet(const Flow& flow, std::size_t index, Timestamp now
 std::vector<std::string> why_quiet(const Flow& flow, Timestamp now) {
   std::vector<std::string> reasons;
   if (flow.paused) reasons.emplace_back("it is paused");
+  for (std::string& warning : program_warnings(flow)) reasons.push_back(std::move(warning));
   for (const MissingField& field : missing_fields(flow)) {
     if (field.never_seen) reasons.push_back(describe_never_seen(field));
   }
@@ -193,10 +195,13 @@ std::uint64_t rows_read(const Flow& flow) {
 void add_status(JsonObject& json, const Flow& flow, Timestamp now, bool detailed) {
   JsonObject rejected;
   for (const Verdict reason : kReasons) rejected.add(name_of(reason), flow.rejected(reason).count);
-  json.add("state", flow.paused ? "paused" : "running")
+  json.add("state", flow.paused           ? "paused"
+                    : is_restarting(flow) ? "restarting"
+                                          : "running")
       .add("rows_in", rows_read(flow))
       .add("rows_out", flow.output().counters().rows_out);
   json.add_json("rejected", rejected.take());
+  add_program_status(json, flow);
   if (detailed) add_details(json, flow, now);
 }
 

@@ -22,6 +22,13 @@ struct Input {
   bool ahead = false;           // Its link has older messages still to send.
 };
 
+// What a user's program has answered to some of the rows that wait for it.
+struct ProgramAnswers {
+  Flow* flow = nullptr;
+  std::size_t index = 0;  // Among its plan's user_operators.
+  std::string bytes;
+};
+
 // Runs flows over messages and time, on one thread. The same calls always give the same results, and where
 // the messages are cut into batches changes none of the rows.
 class Engine final : public Outputs {
@@ -57,6 +64,12 @@ class Engine final : public Outputs {
   void collect(bool all);
   // Whether some flow's replicas have so much to do that input should wait.
   bool is_behind() const;
+
+  // For users' operators that do not block: hands their programs the rows that wait, and gives what has come
+  // back. That is an input like a message, and must be applied before the next poll.
+  std::vector<ProgramAnswers> poll_programs();
+  // False if they are not answers to the rows that wait.
+  bool apply(const ProgramAnswers& answers);
 
   Timestamp now() const { return now_; }
   Timestamp next_wake() const { return wakes_.empty() ? kNever : wakes_.begin()->first; }
@@ -131,6 +144,7 @@ class Engine final : public Outputs {
 
   operators::Workers* workers_ = nullptr;
   std::set<Flow*> busy_flows_;
+  std::vector<Flow*> program_flows_;
 };
 
 }  // namespace weir::dataflow

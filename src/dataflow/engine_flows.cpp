@@ -56,6 +56,7 @@ void Engine::update_chaining(const Flow& flow) {
 
 void Engine::add(Flow& flow) {
   flows_.push_back(&flow);
+  if (!flow.plan().user_operators.empty()) program_flows_.push_back(&flow);
   for (Reader& reader : flow.readers()) {
     if (reader.source().kind == plan::Source::Kind::Topic) attach(reader);
   }
@@ -75,6 +76,7 @@ void Engine::remove(Flow& flow) {
   read_flows_.erase(&flow);
   graph_.remove(flow);
   busy_flows_.erase(&flow);
+  if (!flow.plan().user_operators.empty()) std::erase(program_flows_, &flow);
   for (const Flow* writer : graph_.writers_to(flow)) update_chaining(*writer);
   if (!flow.plan().watched_tables.empty())
     std::erase_if(watchers_, [&](const auto& entry) { return entry.second == &flow; });

@@ -41,6 +41,7 @@ struct Edit {
   std::vector<Put> puts;
   std::vector<std::string> drops;  // Keys.
   bool restoring = false;          // It was accepted once: skip the checks, and read no file.
+  std::optional<custom::Declarations> user_operators;  // If they change.
 };
 
 struct Change {
@@ -74,6 +75,7 @@ class Program {
 
   Result<const Object*> find(const Script& script, const sql::Statement& statement) const;
   const std::map<std::string, Object>& objects() const { return objects_; }
+  const custom::Declarations& user_operators() const { return catalog_.user_operators; }
   // A flow for a SELECT or EXPLAIN. It is not in the engine.
   Result<std::unique_ptr<Flow>> make_query(const Script& script, const sql::Statement& statement,
                                            std::string name, Outputs& outputs, bool trusted) const;

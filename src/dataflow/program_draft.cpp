@@ -16,7 +16,7 @@ class Program::Draft {
     WEIR_TRY(add_users());
     if (std::any_of(items_.begin(), items_.end(),
                     [](const auto& item) { return item.second.kind() != ObjectKind::Rule; }) ||
-        !edit_.drops.empty()) {
+        !edit_.drops.empty() || edit_.user_operators) {
       WEIR_TRY(draft_catalog());
     }
     WEIR_TRY(plan_each(ObjectKind::Function));
@@ -66,6 +66,11 @@ class Program::Draft {
   Result<void> add_users() {
     std::vector<std::string> changed = edit_.drops;
     for (const auto& [key, item] : items_) changed.push_back(key);
+    for (const auto& [name, declared] : program_.user_operators()) {
+      const custom::Declarations& fresh =
+          edit_.user_operators ? *edit_.user_operators : program_.user_operators();
+      if (!fresh.contains(name) || fresh.at(name) != declared) changed.push_back("operator " + name);
+    }
     while (!changed.empty()) {
       const std::string key = std::move(changed.back());
       changed.pop_back();
@@ -88,6 +93,7 @@ class Program::Draft {
 
   Result<void> draft_catalog() {
     plan::Catalog& catalog = catalog_.emplace(program_.catalog_);
+    if (edit_.user_operators) catalog.user_operators = *edit_.user_operators;
     const auto erase = [&](ObjectKind kind, const std::string& name) {
       if (kind == ObjectKind::Stream) catalog.streams.erase(name);
       if (kind == ObjectKind::Table) catalog.tables.erase(name);

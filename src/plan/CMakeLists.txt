@@ -1,1 +1,1 @@
-weir_library(plan USES operators format mqtt)
+weir_library(plan USES operators custom format mqtt)

@@ -92,6 +92,7 @@ Result<Relation> plan_item(Builder& builder, const sql::From& from) {
     case sql::From::Kind::Function: break;
   }
   if (from.call->name.text == "unnest") return plan_unnest(builder, plan_one_row(builder), from, false);
+  if (is_user_operator(builder, *from.call)) return plan_user_operator(builder, *from.call);
   return plan_source(builder, *from.call);
 }
 

@@ -7,6 +7,9 @@
 #include "plan/sink.h"
 #include "plan/source.h"
 
+namespace weir::custom {
+class UserOperator;
+}
 namespace weir::operators {
 class Replicated;
 }
@@ -30,6 +33,7 @@ struct Plan {
   const operators::Limit* limit = nullptr;  // If the root is one.
   std::optional<Micros> latency;
   std::vector<operators::Replicated*> replicated;  // From the sources on.
+  std::vector<custom::UserOperator*> user_operators;
 
   std::set<std::string> uses;  // The definitions that it was built on, as "stream readings".
   std::vector<std::shared_ptr<const operators::Table>>

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "custom/declaration.h"
 #include "plan/plan.h"
 #include "sql/ast.h"
 
@@ -22,11 +23,13 @@ struct TableInfo {
 struct Catalog {
   std::map<std::string, std::shared_ptr<const Definition>, std::less<>> streams, functions;
   std::map<std::string, TableInfo, std::less<>> tables;
+  custom::Declarations user_operators;
 };
 
 struct PlanOptions {
   bool input_ends = false;  // Topics are read from a capture, so they too can be sorted.
   operators::Limits limits;
+  custom::Hosting hosting;
 };
 
 // A SELECT, an EXPLAIN, or a CREATE of a stream, a table or a rule. A table's plan has its operators::Table

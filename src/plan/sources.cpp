@@ -175,9 +175,12 @@ Result<void> bind_time(Builder& builder, Relation& relation, const sql::Expr& sy
 Result<Relation> plan_source(Builder& builder, const sql::Expr& call) {
   const std::string& name = call.name.text;
   if (name != "topic" && name != "file") {
-    const std::string hint = suggest(name, std::vector<std::string>{"topic", "file", "unnest"});
-    return fail_at(call.name.span, fmt::format("there is no source {}()", name),
-                   hint.empty() ? "rows come from topic() and file()" : hint);
+    std::vector<std::string> known{"topic", "file", "unnest"};
+    for (const auto& [declared, each] : builder.catalog.user_operators) known.push_back(declared);
+    const std::string hint = suggest(name, known);
+    return fail_at(
+        call.name.span, fmt::format("there is no source {}()", name),
+        hint.empty() ? "rows come from topic(), file(), or an [[operator]] in the file that -c names" : hint);
   }
   const bool is_topic = name == "topic";
   if (call.args.size() != 1) {

@@ -12,6 +12,8 @@ Result<Relation> plan_select(Builder& builder, const sql::Select& select, const 
 
 Result<Relation> plan_from(Builder& builder, const sql::From& from);
 Result<Relation> plan_source(Builder& builder, const sql::Expr& call);
+bool is_user_operator(const Builder& builder, const sql::Expr& call);
+Result<Relation> plan_user_operator(Builder& builder, const sql::Expr& call);
 Relation plan_one_row(Builder& builder);
 Relation plan_table_scan(Builder& builder, const std::string& name, const TableInfo& table);
 Result<Relation> plan_join(Builder& builder, const sql::From& join);

@@ -9,7 +9,9 @@
 #include "base/text.h"
 #include "broker/consumers.h"
 #include "mqtt/topic.h"
+#include "programs/launcher.h"
 #include "server/config_table.h"
+#include "server/operator_config.h"
 
 namespace weir::server {
 namespace {
@@ -229,6 +231,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) {
     root.table("rules",
                [&](ConfigTable& table) { table.duration("max_wait", config.rules.max_wait, 0, 366 * kDay); });
     root.table("elastic", [&](ConfigTable& table) { read_elastic(table, config.elastic); });
+    root.tables("operator", [&](ConfigTable& table) { read_operator(table, path, config.operators); });
     root.table("secrets", [&](ConfigTable& table) { read_secrets(table, config.secrets); });
   };
   WEIR_TRY(ConfigTable::read(text, path, read_root));
@@ -266,6 +269,7 @@ Result<Config> check_config(const std::string& path) {
   for (const connectors::BridgeSettings& bridge : config.bridges) WEIR_TRY(net::load_tls_context(bridge.tls));
   WEIR_TRY(net::load_tls_context(config.http.tls));
   WEIR_TRY(load_secrets(config));
+  WEIR_TRY(programs::check_operators(config.operators));
   return config;
 }
 

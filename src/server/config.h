@@ -14,6 +14,7 @@
 #include "connectors/bridge_settings.h"
 #include "net/address.h"
 #include "net/tls_context.h"
+#include "programs/settings.h"
 
 namespace weir::server {
 
@@ -82,6 +83,7 @@ struct Config {
   AllowConfig allow;
   RulesConfig rules;
   ElasticConfig elastic;
+  std::vector<programs::OperatorSettings> operators;
   std::map<std::string, SecretSource> secrets;
 };
 

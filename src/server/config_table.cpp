@@ -134,6 +134,10 @@ void ConfigTable::texts(const std::string& key, std::vector<std::string>& target
   }
 }
 
+void ConfigTable::text_or_texts(const std::string& key, std::vector<std::string>& target) {
+  table_[key].is_string() ? text(key, target.emplace_back()) : texts(key, target);
+}
+
 std::string ConfigTable::resolve(const std::string& path) const {
   std::error_code ignored;
   return std::filesystem::absolute(std::filesystem::path(file_.path).parent_path() / path, ignored).string();

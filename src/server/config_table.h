@@ -27,6 +27,7 @@ class ConfigTable {
   void flag(const std::string& key, bool& target);
   void text(const std::string& key, std::string& target);
   void texts(const std::string& key, std::vector<std::string>& target);
+  void text_or_texts(const std::string& key, std::vector<std::string>& target);
   void path(const std::string& key, std::string& target);
   void paths(const std::string& key, std::vector<std::string>& target);
   // Whichever of `words` is given; the first if none is.

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "mqtt/protocol.h"
+#include "programs/launcher.h"
 
 namespace weir::server {
 namespace {
@@ -66,6 +67,7 @@ Result<Setup> load_setup(ServerOptions options) {
   Config& config = setup.config;
   if (!setup.options.config_file.empty()) config = WEIR_TRY(load_config(setup.options.config_file));
   WEIR_TRY(apply_addresses(setup.options, config));
+  WEIR_TRY(programs::check_operators(config.operators));
   setup.broker = broker_settings(config.limits);
   setup.broker.channels = config.channels;
   setup.policy = WEIR_TRY(access::Policy::load(config.auth));

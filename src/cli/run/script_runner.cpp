@@ -1,6 +1,7 @@
 #include "cli/run/script_runner.h"
 
 #include "dataflow/listing.h"
+#include "programs/launcher.h"
 #include "server/rules/sink_options.h"
 
 namespace weir::cli {
@@ -17,11 +18,20 @@ Result<void> check_sinks(const plan::Plan& plan, dataflow::Flow::Kind, bool) {
 
 }  // namespace
 
-ScriptRunner::ScriptRunner(const dataflow::Script& script, RunOutputs& outputs, operators::Limits limits)
+ScriptRunner::ScriptRunner(const dataflow::Script& script, RunOutputs& outputs, operators::Limits limits,
+                           std::span<const programs::OperatorSettings> user_operators)
     : script_(script),
-      program_(outputs, {.planning = {true, limits}, .with_json = true, .check_plan = check_sinks}) {}
+      user_operators_(programs::declarations_of(user_operators)),
+      program_(
+          outputs,
+          {.planning = {.input_ends = true,
+                        .limits = limits,
+                        .hosting = {.launcher = programs::make_launcher(user_operators), .gives_up = true}},
+           .with_json = true,
+           .check_plan = check_sinks}) {}
 
 Result<void> ScriptRunner::plan() {
+  WEIR_TRY(program_.apply({.user_operators = user_operators_}));
   for (const sql::Statement& statement : script_.statements) WEIR_TRY(take(statement));
   return {};
 }

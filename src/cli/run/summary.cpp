@@ -2,6 +2,7 @@
 
 #include "data/encoding.h"
 #include "dataflow/diagnosis.h"
+#include "dataflow/program_status.h"
 
 namespace weir::cli {
 namespace {
@@ -41,7 +42,8 @@ std::uint64_t print_summary(const dataflow::Flow& flow) {
     say(prefix,
         fmt::format("{} value{} could not be used, and gave NULL", unusable, unusable == 1 ? "" : "s"));
   for (const std::string& warning : limit_warnings(flow)) say(prefix, warning);
-  return lost;
+  for (const std::string& warning : program_warnings(flow)) say(prefix, warning);
+  return lost + rows_refused_by_programs(flow);
 }
 
 }  // namespace weir::cli

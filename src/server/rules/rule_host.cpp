@@ -41,6 +41,7 @@ RuleHost::RuleHost(broker::LocalBroker& broker, const Setup& setup, const std::f
     : broker_(broker),
       allow_(make_allow_list(setup)),
       workers_(static_cast<std::size_t>(setup.options.threads), ready),
+      launcher_(programs::make_launcher(setup.config.operators, ready)),
       program_(outputs_, program_options()),
       store_(program_, outputs_),
       elasticity_(static_cast<int>(workers_.size()), setup.options.data_folder) {
@@ -48,7 +49,8 @@ RuleHost::RuleHost(broker::LocalBroker& broker, const Setup& setup, const std::f
 }
 
 dataflow::ProgramOptions RuleHost::program_options() {
-  return {.check_plan = [this](const plan::Plan& plan, dataflow::Flow::Kind kind,
+  return {.planning = {.hosting = {.launcher = launcher_, .blocks = false}},
+          .check_plan = [this](const plan::Plan& plan, dataflow::Flow::Kind kind,
                                bool trusted) { return check_plan(plan, kind, trusted, *allow_, *outbox_); },
           .check_untrusted_file = [this](const std::string& path) { return allow_->check_file(path); }};
 }
@@ -124,6 +126,7 @@ Timestamp RuleHost::turn(Timestamp now) {
     if (program_.engine().next_wake() <= now) advance(now);
     reload_tables(now);
   }
+  const bool answered = take_answers();
   if (store_.unwritten_bytes() > 0) journal_due_ = std::min(journal_due_, now + kJournalDelay);
   if (store_.wants_checkpoint()) store_.begin_checkpoint(commit_);
   const bool steps = store_.is_checkpointing() &&
@@ -132,7 +135,7 @@ Timestamp RuleHost::turn(Timestamp now) {
   commit(now >= journal_due_);
   serve_streams();
 
-  if (took || steps) return kLongAgo;
+  if (took || answered || steps) return kLongAgo;
   if (store_.is_checkpointing()) return std::min(program_.engine().next_wake(), now + kRetryDelay);
   const bool behind = std::any_of(queries_.begin(), queries_.end(), std::mem_fn(&Query::is_behind)) ||
                       std::any_of(recorders_.begin(), recorders_.end(),
@@ -172,6 +175,18 @@ bool RuleHost::take_messages() {
   advance(engine.now());
   batch_.clear();
   return true;
+}
+
+// What users' programs answer is journaled like a message, so recovery neither needs nor waits for them.
+bool RuleHost::take_answers() {
+  dataflow::Engine& engine = program_.engine();
+  const std::vector<dataflow::ProgramAnswers> all = engine.poll_programs();
+  if (!all.empty()) store_.note_advance(engine.now());
+  for (const dataflow::ProgramAnswers& answers : all) {
+    if (answers.flow->kind() != dataflow::Flow::Kind::Query) store_.note_answers(answers);
+    WEIR_CHECK(engine.apply(answers));
+  }
+  return !all.empty();
 }
 
 void RuleHost::ingest(const dataflow::Input& input) {

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "dataflow/worker_pool.h"
+#include "programs/launcher.h"
 #include "server/allow.h"
 #include "server/options.h"
 #include "server/rules/elasticity.h"
@@ -49,6 +50,7 @@ class RuleHost {
                             std::string_view target) const;
 
   bool take_messages();
+  bool take_answers();
   void ingest(const dataflow::Input& input);
   void advance(Timestamp now);
   void commit(bool must_be_durable, std::function<void()> on_durable = {});
@@ -73,6 +75,7 @@ class RuleHost {
   std::unique_ptr<connectors::Outbox> outbox_;
   RuleOutputs outputs_;
   dataflow::WorkerPool workers_;
+  std::shared_ptr<programs::ProcessLauncher> launcher_;
   dataflow::Program program_;
   RuleStore store_;
   Elasticity elasticity_;

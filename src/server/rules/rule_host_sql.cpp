@@ -55,7 +55,7 @@ void RuleHost::settle(Timestamp now) {
 }
 
 Result<std::vector<dataflow::Change>> RuleHost::apply(const dataflow::Edit& edit) {
-  if (edit.puts.empty() && edit.drops.empty()) return std::vector<dataflow::Change>{};
+  if (edit.puts.empty() && edit.drops.empty() && !edit.user_operators) return std::vector<dataflow::Change>{};
   std::vector<std::string> abandoned;
   for (const std::string& key : edit.drops) {
     if (const dataflow::Object& object = program_.objects().at(key); abandons_queue(object))
@@ -98,11 +98,16 @@ Result<void> RuleHost::configure(const Setup& setup, std::span<const dataflow::S
     program_.engine().set_max_wait(setup.config.rules.max_wait);
     store_.note_max_wait(setup.config.rules.max_wait);
   }
-  for (const dataflow::Change& change : WEIR_TRY(apply(WEIR_TRY(program_.edit_for_files(files))))) {
+  dataflow::Edit edit = WEIR_TRY(program_.edit_for_files(files));
+  if (auto declared = programs::declarations_of(setup.config.operators);
+      declared != program_.user_operators())
+    edit.user_operators = std::move(declared);
+  for (const dataflow::Change& change : WEIR_TRY(apply(edit))) {
     change.result == dataflow::Change::Result::Dropped
         ? log::warning("{} with its state, since no rule file has it now", describe(change))
         : log::info("{}", describe(change));
   }
+  launcher_->configure(setup.config.operators);
   elasticity_.configure(setup.config.elastic, program_);
   commit(true);
   return {};

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "dataflow/diagnosis.h"
 #include "dataflow/listing.h"
+#include "dataflow/program_status.h"
 #include "server/rules/elasticity_report.h"
 
 namespace weir::server {
@@ -98,6 +99,9 @@ void write_rule_metrics(MetricsWriter& out, const RuleHost& host) {
                  {{"rule", rule->name}, {"reason", name_of(reason)}});
     }
   }
+  std::vector<const Flow*> flows(rules.size());
+  std::ranges::transform(rules, flows.begin(), [](const dataflow::Object* rule) { return rule->flow.get(); });
+  dataflow::write_program_metrics(out, flows);
   write_elasticity_metrics(out, host.elasticity());
   host.outbox().write_metrics(out);
 }

@@ -27,7 +27,9 @@ enum class Note : std::uint8_t {
   Sent,
   OvertakingMessage,
   Rewind,
-  Table
+  Table,
+  EditWithOperators,
+  Answers
 };
 
 Result<void> check_version(ByteReader& in) {
@@ -45,6 +47,12 @@ dataflow::Input read_input(Note kind, ByteReader& in) {
   input.link = in.text();
   input.first_arrival = in.fixed<Timestamp>();
   return input;
+}
+
+bool replay_answers(dataflow::Program& program, ByteReader& in) {
+  const auto object = program.objects().find(std::string(in.text()));
+  return object != program.objects().end() && object->second.flow &&
+         program.engine().apply({object->second.flow.get(), in.varint(), std::string(in.text())});
 }
 
 }  // namespace
@@ -104,8 +112,19 @@ void RuleStore::note_sent() {
 
 void RuleStore::note_edit(const dataflow::Edit& edit) {
   ByteWriter out(journal_);
-  out.fixed(Note::Edit);
+  out.fixed(edit.user_operators ? Note::EditWithOperators : Note::Edit);
+  if (edit.user_operators) custom::write_declarations(out, *edit.user_operators);
   dataflow::write_edit(out, edit);
+}
+
+void RuleStore::note_answers(const dataflow::ProgramAnswers& answers) {
+  const bool is_table = answers.flow->kind() == dataflow::Flow::Kind::Table;
+  ByteWriter out(journal_);
+  out.fixed(Note::Answers);
+  out.text(
+      dataflow::object_key(is_table ? sql::ObjectKind::Table : sql::ObjectKind::Rule, answers.flow->name()));
+  out.varint(answers.index);
+  out.text(answers.bytes);
 }
 
 void RuleStore::note_pause(const std::string& key, bool paused) {
@@ -207,6 +226,12 @@ Result<void> RuleStore::replay(std::string_view entries) {
       case Note::Table: WEIR_TRY(dataflow::apply_stored_table(program_, in)); break;
       case Note::MaxWait: engine.set_max_wait(in.fixed<Micros>()); break;
       case Note::Edit: WEIR_TRY(dataflow::apply_stored_edit(program_, in)); break;
+      case Note::EditWithOperators:
+        WEIR_TRY(dataflow::apply_stored_edit(program_, in, custom::read_declarations(in)));
+        break;
+      case Note::Answers:
+        if (!replay_answers(program_, in)) in.fail();
+        break;
       case Note::Sent: {
         const RuleOutputs::SinkName sink{std::string(in.text()), in.varint()};
         outputs_.forget_sent(sink, in.varint());

@@ -22,6 +22,7 @@ class RuleStore {
   void note_rewind(Timestamp now);
   void note_table(const dataflow::Object& table);
   void note_edit(const dataflow::Edit& edit);
+  void note_answers(const dataflow::ProgramAnswers& answers);
   void note_pause(const std::string& key, bool paused);
   void note_max_wait(Micros max_wait);
   void note_sent();

@@ -1,0 +1,1 @@
+weir_library(custom USES operators format)
