@@ -17,7 +17,7 @@ from svg_chart import Panel, Series, svg_chart
 
 POLICIES = {"Weir": True, "first come": False}
 LOADS = (0.02, 0.05, 0.1, 0.25, 0.5, 0.7, 0.85, 1.0)  # Of saturation.
-COSTLY_FILTERS = (0, 5_000, 15_000, 30_000, 60_000)
+COSTLY_FILTERS = (0, 2_000, 5_000, 10_000, 20_000, 40_000)
 DEADLINES_MS = (2.0, 5.0, 10.0, 20.0, 50.0)
 LOWEST_LOAD, BISECTIONS = 1 / 100, 6
 LEAST_PERIODS, LONGEST_TRIAL = 8, 5.0
@@ -37,7 +37,7 @@ class Mix:
     bulk_deadline_ms: float = 500
 
 
-LIGHT, HEAVY = Mix(0, 1), Mix(30_000, 200)
+LIGHT, HEAVY = Mix(0, 1), Mix(20_000, 200)
 MIXES = {"light": LIGHT, "heavy": HEAVY}
 
 

@@ -1,5 +1,7 @@
 // Driven by bench/deadlines.py. Each line of standard input is a trial, answered with a line of JSON:
 //   COSTLY_FILTERS BY_DEADLINE URGENT_HZ BULK_HZ URGENT_DEADLINE_US BULK_DEADLINE_US LENGTH_US WINDOW
+#include <malloc.h>
+
 #include <ctime>
 #include <iostream>
 
@@ -17,6 +19,9 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "{}\n", folder.error().message);
     return 1;
   }
+  // As the server sets them.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
   bench::Rig rig(*folder->store, std::atoi(argv[2]));
   rig.add_equalities(0, 60'000);
   rig.add_equalities(1, 600'000);

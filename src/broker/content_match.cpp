@@ -1,5 +1,7 @@
 #include "broker/content_match.h"
 
+#include <algorithm>
+
 namespace weir::broker {
 namespace {
 
@@ -8,17 +10,23 @@ constexpr std::size_t kMaxPooled = 64;
 
 }  // namespace
 
+// One that this thread used last is still in its core's cache.
 std::unique_ptr<match::DecodedMessage> DecoderPool::take() {
   const std::lock_guard lock(mutex_);
-  if (free_.empty()) return std::make_unique<match::DecodedMessage>();
-  auto decoded = std::move(free_.back());
-  free_.pop_back();
+  auto found = std::find_if(free_.rbegin(), free_.rend(),
+                            [](const Free& each) { return each.last_user == std::this_thread::get_id(); });
+  if (found == free_.rend()) {
+    if (free_.size() < kMaxPooled) return std::make_unique<match::DecodedMessage>();
+    found = free_.rbegin();
+  }
+  auto decoded = std::move(found->decoded);
+  free_.erase(std::next(found).base());
   return decoded;
 }
 
 void DecoderPool::give_back(std::unique_ptr<match::DecodedMessage> decoded) {
   const std::lock_guard lock(mutex_);
-  if (free_.size() < kMaxPooled) free_.push_back(std::move(decoded));
+  if (free_.size() < kMaxPooled) free_.push_back({std::move(decoded), std::this_thread::get_id()});
 }
 
 ContentMatch::ContentMatch(SharedMessage message, const ContentSets& sets, DecoderPool& pool)

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <thread>
 
 #include "broker/content_index.h"
 #include "broker/content_set.h"
@@ -15,8 +16,13 @@ class DecoderPool {
   void give_back(std::unique_ptr<match::DecodedMessage> decoded);
 
  private:
+  struct Free {
+    std::unique_ptr<match::DecodedMessage> decoded;
+    std::thread::id last_user;
+  };
+
   std::mutex mutex_;
-  std::vector<std::unique_ptr<match::DecodedMessage>> free_;
+  std::vector<Free> free_;
 };
 
 // One message being matched against its sets, in short steps that any threads may take at once.

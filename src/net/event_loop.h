@@ -79,6 +79,7 @@ class EventLoop {
   std::unique_ptr<char[]> slab_;  // Where a turn's input is read to.
   std::size_t slab_used_ = 0;
   std::size_t first_event_ = 0;
+  bool wakes_promptly_ = false;
   std::vector<Connection*> listed_;  // With something to tell the broker.
   std::vector<Output> outputs_;
   std::unique_ptr<Tally> tally_;
