@@ -18,6 +18,8 @@ Command passwd_command();
 Command plugin_command();
 Command simulate_command();
 Command probe_command();
+Command completion_command();
+Command manual_command();
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
@@ -37,6 +39,8 @@ std::vector<Command> all_commands() {
   commands.push_back(plugin_command());
   commands.push_back(simulate_command());
   commands.push_back(probe_command());
+  commands.push_back(completion_command());
+  commands.push_back(manual_command());
   return commands;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/describe/describe.h"
 
 namespace weir::cli {
 namespace {
@@ -42,7 +43,8 @@ int run_chosen(const CLI::App& app, const std::vector<Command>& commands) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Weir: an MQTT broker that understands its messages", "weir");
+  CLI::App app(fmt::format("Weir: {}", kProgramSummary), "weir");
+  app.footer("Example:\n  weir demo");
   app.set_version_flag("--version", "weir " WEIR_VERSION);
   const std::vector<Command> commands = all_commands();
   add_commands(app, commands);

@@ -1,12 +1,11 @@
 #include <unistd.h>
 
-#include <iostream>
-
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/api_client.h"
 #include "cli/interrupt.h"
 #include "cli/row_printer.h"
+#include "cli/shell/shell.h"
 #include "cli/sql_input.h"
 #include "data/json.h"
 
@@ -27,7 +26,7 @@ bool is_error_line(std::string_view line) {
   return members.size() == 1;
 }
 
-ExitStatus send(const ApiClient& client, std::string_view sql, format::RowStyle style) {
+ExitStatus send(const ApiClient& client, std::string_view sql, format::RowStyle style, bool (*stop)()) {
   RowPrinter printer(style);
   Arena arena;
   std::string last_line;
@@ -42,7 +41,7 @@ ExitStatus send(const ApiClient& client, std::string_view sql, format::RowStyle 
     return true;
   };
   const Result<ApiResponse> response =
-      client.stream("POST", "/api/v1/sql", sql, {print, [&] { return printer.flush() && !interrupted(); }});
+      client.stream("POST", "/api/v1/sql", sql, {print, [&] { return printer.flush() && !stop(); }});
   for (std::string_view rest = response ? response->body : std::string_view(); !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     print(line);
@@ -54,26 +53,15 @@ ExitStatus send(const ApiClient& client, std::string_view sql, format::RowStyle 
   return last_line.empty() ? kDone : report(ApiResponse{200, last_line}.error(), kFailed);
 }
 
-ExitStatus shell(const ApiClient& client, format::RowStyle style) {
-  fmt::print(stderr, "Connected to {}. End each statement with ; and leave with Ctrl-D.\n", client.url());
-  std::string statement;
-  for (std::string line;
-       fmt::print(stderr, "{}", statement.empty() ? "weir> " : "  ... "), std::getline(std::cin, line);) {
-    statement += line + '\n';
-    if (trim(statement).ends_with(';')) send(client, statement, style);
-    if (trim(statement).ends_with(';') || trim(statement).empty()) statement.clear();
-  }
-  return kDone;
-}
-
 Result<ExitStatus> run(const SqlOptions& options) {
   const format::RowStyle style = WEIR_TRY(choose_row_style(options.format));
   const ApiClient client = WEIR_TRY(ApiClient::open(options.api));
-  if (options.sql.empty() && isatty(STDIN_FILENO) != 0) return shell(client, style);
+  if (options.sql.empty() && isatty(STDIN_FILENO) != 0)
+    return run_shell(client, [&](std::string_view sql, bool (*stop)()) { send(client, sql, style, stop); });
   const std::string sql =
       options.sql.empty() ? WEIR_TRY(read_file("/dev/stdin")) : *WEIR_TRY(load_script(options.sql)).text;
   catch_interrupts();
-  return send(client, sql, style);
+  return send(client, sql, style, interrupted);
 }
 
 }  // namespace
