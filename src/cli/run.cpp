@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "base/size.h"
+#include "cli/run/listen.h"
 #include "cli/run/progress_bar.h"
 #include "cli/run/replay.h"
 #include "cli/run/script_runner.h"
@@ -62,7 +63,9 @@ class Run {
 
   Result<void> check_input(Flow& flow) {
     for (const Source& source : flow.plan().sources) {
-      if (source.kind == Source::Kind::Topic && !replay_ &&
+      if (source.udp && replay_)
+        return fail_at(source.span, "udp() is read in real time, and so not with --replay");
+      if (source.kind == Source::Kind::Topic && !source.udp && !replay_ &&
           runner_.engine().graph().writers_to(flow).empty()) {
         return fail_at(source.span, "with no server, a topic's messages come from a capture",
                        "add --replay CAPTURE, or use `weir sql` on a running server");
@@ -73,6 +76,7 @@ class Run {
       }
       if (source.kind == Source::Kind::File) WEIR_TRY(check_not_overwritten(source.target));
     }
+    WEIR_TRY(listener_.check(flow.plan()));
     return flow.kind() == Flow::Kind::Table ? Result<void>{} : dataflow::check_files(flow);
   }
 
@@ -102,6 +106,8 @@ class Run {
       WEIR_TRY(replay_->run(runner_.engine(), [this](std::uint64_t done, std::uint64_t total, bool waits) {
         return after_input(done, total, waits);
       }));
+    if (!runner_.engine().udp_flows().empty())
+      WEIR_TRY(listener_.run([this] { return after_input(0, 0, true); }));
     runner_.engine().finish(until_);
     for (Flow* flow : flows_) {
       if (comes_last(*flow)) WEIR_TRY(read_files(*flow));
@@ -143,6 +149,7 @@ class Run {
   const dataflow::Script& script_;
   RunOutputs outputs_;
   ScriptRunner runner_;
+  Listener listener_{runner_.engine()};
   format::RowStyle style_;
   Timestamp until_;
   Timestamp started_ = wall_now();

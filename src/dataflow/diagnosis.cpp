@@ -59,6 +59,10 @@ std::string why_step_is_quiet(const Flow& flow, std::size_t index, Timestamp now
   const plan::Plan::Node& node = flow.plan().nodes[index];
   const std::uint64_t rows = rows_into(flow, node);
   if (node.source && flow.plan().sources[*node.source].kind != plan::Source::Kind::Topic) return {};
+  if (node.source && flow.plan().sources[*node.source].udp) {
+    if (rows == 0) return "no datagram has come on " + flow.plan().sources[*node.source].identity;
+    if (flow.output().counters().rows_out > 0) return {};  // The data path may have done its work.
+  }
   if (node.source && rows == 0) return "no message has come on " + flow.plan().sources[*node.source].target;
   if (node.op->counters().rows_out > 0 || (rows == 0 && node.op->held() == 0)) return {};
   const std::string text =

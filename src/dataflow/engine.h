@@ -71,6 +71,7 @@ class Engine final : public Outputs {
   // False if they are not answers to the rows that wait.
   bool apply(const ProgramAnswers& answers);
 
+  const std::vector<Flow*>& udp_flows() const { return udp_flows_; }
   Timestamp now() const { return now_; }
   Timestamp next_wake() const { return wakes_.empty() ? kNever : wakes_.begin()->first; }
   RuleGraph& graph() { return graph_; }
@@ -129,7 +130,7 @@ class Engine final : public Outputs {
   std::map<std::string, LiveFeed, std::less<>> feeds_;
   match::TopicTrie<std::vector<LiveFeed*>> routes_;
   std::map<std::string, int> filter_changes_;
-  std::vector<Flow*> flows_;
+  std::vector<Flow*> flows_, udp_flows_;
   std::multimap<const operators::Operator*, Flow*> watchers_;
   RuleGraph graph_;
   std::set<const Flow*> read_flows_;     // Something may read their output.

@@ -1,13 +1,17 @@
 // The half of Engine that changes which flows there are.
 #include "dataflow/engine.h"
+#include "plan/udp.h"
 
 namespace weir::dataflow {
 
 // Only what is kept for good may share a clock that is: a bare SELECT or a rule with no state must not move
 // it.
 std::string Engine::feed_key(const Flow& flow, const plan::Source& source) {
+  if (source.udp && flow.kind() == Flow::Kind::Rule)
+    return (flow.stateful() ? "state " : "plain ") + source.target + ' ' + source.identity;
   if (flow.kind() == Flow::Kind::Rule) return (flow.stateful() ? "state " : "plain ") + source.identity;
-  return (flow.kind() == Flow::Kind::Table ? "table " : "query ") + flow.name() + ' ' + source.identity;
+  return (flow.kind() == Flow::Kind::Table ? "table " : "query ") + flow.name() + ' ' +
+         (source.udp ? source.target + ' ' : "") + source.identity;
 }
 
 void Engine::attach(Reader& reader) {
@@ -57,6 +61,8 @@ void Engine::update_chaining(const Flow& flow) {
 void Engine::add(Flow& flow) {
   flows_.push_back(&flow);
   if (!flow.plan().user_operators.empty()) program_flows_.push_back(&flow);
+  if (std::ranges::any_of(flow.plan().sources, [](const plan::Source& each) { return each.udp != nullptr; }))
+    udp_flows_.push_back(&flow);
   for (Reader& reader : flow.readers()) {
     if (reader.source().kind == plan::Source::Kind::Topic) attach(reader);
   }
@@ -77,6 +83,7 @@ void Engine::remove(Flow& flow) {
   graph_.remove(flow);
   busy_flows_.erase(&flow);
   if (!flow.plan().user_operators.empty()) std::erase(program_flows_, &flow);
+  std::erase(udp_flows_, &flow);
   for (const Flow* writer : graph_.writers_to(flow)) update_chaining(*writer);
   if (!flow.plan().watched_tables.empty())
     std::erase_if(watchers_, [&](const auto& entry) { return entry.second == &flow; });
@@ -101,7 +108,8 @@ void Engine::set_max_wait(Micros max_wait) {
 
 void Engine::take_filter_changes(std::vector<std::string>& added, std::vector<std::string>& removed) {
   for (const auto& [filter, change] : std::exchange(filter_changes_, {})) {
-    if (change != 0) (change > 0 ? added : removed).push_back(filter);
+    if (change != 0 && !filter.starts_with(plan::kUdpTopics))
+      (change > 0 ? added : removed).push_back(filter);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "dataflow/flow.h"
 
+#include "plan/udp.h"
+
 namespace weir::dataflow {
 
 Flow::Flow(Kind kind, std::string name, plan::Plan plan, Outputs& outputs, bool with_json)
@@ -9,6 +11,7 @@ Flow::Flow(Kind kind, std::string name, plan::Plan plan, Outputs& outputs, bool 
       outputs_(outputs),
       output_(*this, plan_, outputs, with_json),
       stateful_(plan_.stateful()) {
+  plan::make_stages_private(plan_, fmt::format("{} {}", static_cast<int>(kind), name_));
   if (kind != Kind::Table) plan_.root().connect(&output_);
   for (const plan::Source& source : plan_.sources) readers_.emplace_back(*this, source);
 }

@@ -43,13 +43,16 @@ class Reader {
   Feed& feed() const { return *feed_; }
   std::span<const ColumnId> feed_columns() const { return feed_columns_; }
   const expr::ExprPtr& condition() const { return condition_; }  // Over the feed's columns.
-  std::uint64_t records() const { return feed_ ? feed_->records() - records_before_ : 0; }
+  std::uint64_t records() const {
+    return count_datagrams ? count_datagrams() : feed_ ? feed_->records() - records_before_ : 0;
+  }
   std::uint64_t unusable() const { return unusable_; }
 
-  Timestamp watermark = kLongAgo;  // The highest that the plan has been given.
-  std::size_t hit = 0;             // Its place among those that a batch is for.
-  Timestamp due = kNever;          // As the engine has it on file.
-  LiveFeed* live = nullptr;        // For a topic.
+  Timestamp watermark = kLongAgo;                  // The highest that the plan has been given.
+  std::size_t hit = 0;                             // Its place among those that a batch is for.
+  Timestamp due = kNever;                          // As the engine has it on file.
+  LiveFeed* live = nullptr;                        // For a topic.
+  std::function<std::uint64_t()> count_datagrams;  // For udp(), whose feed sees only those that come up.
 
  private:
   Batch without_rejected(const FeedRows& rows, const Selection& selection, const Origin& origin,

@@ -128,6 +128,10 @@ void Reference::process(std::string_view datagram, Timestamp arrival, const Emit
   tick_arrival_ = arrival;
 }
 
+void Reference::observe(std::string_view datagram, Timestamp arrival) {
+  if (datagram.size() >= plan_.datagram_bytes) read_clock(datagram, arrival);
+}
+
 Reference::Timing Reference::read_clock(std::string_view datagram, Timestamp arrival) {
   if (!plan_.clock) return {};
   const Clock& clock = *plan_.clock;

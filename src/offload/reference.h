@@ -59,6 +59,8 @@ class Reference {
   // Actions that stay keep their state.
   void update(Plan plan);
   void process(std::string_view datagram, Timestamp arrival, const Emit& emit);
+  // Lets a datagram that was handled elsewhere move the clock.
+  void observe(std::string_view datagram, Timestamp arrival);
   // Emits the Tick that is waiting, if any. One also goes ahead of each Passed.
   void flush_tick(const Emit& emit);
 

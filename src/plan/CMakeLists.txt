@@ -1,1 +1,1 @@
-weir_library(plan USES operators custom format mqtt)
+weir_library(plan USES operators custom format mqtt offload)

@@ -4,6 +4,7 @@
 
 #include "plan/arguments.h"
 #include "plan/history_calls.h"
+#include "plan/udp.h"
 
 namespace weir::plan {
 namespace {
@@ -145,8 +146,12 @@ void GroupBy::add_operator() {
   operators::ColumnList outputs = key_columns_;
   outputs.insert(outputs.end(), aggregate_columns_.begin(), aggregate_columns_.end());
   outputs.insert(outputs.end(), {start_, end_, time_});
-  builder_.append_keyed(relation_, make_operator({builder_.keying(relation_, keys_), std::move(aggregates_),
-                                                  std::move(outputs)}));
+  operators::Grouping grouping{builder_.keying(relation_, keys_), std::move(aggregates_), std::move(outputs)};
+  std::optional<offload::Window::Kind> on_data_path;
+  if (kind_ == Kind::Count) on_data_path = offload::Window::Kind::Count;
+  if (kind_ == Kind::Time) on_data_path = offload::Window::Kind::Time;
+  note_grouping(builder_, relation_, on_data_path, window_, grouping);
+  builder_.append_keyed(relation_, make_operator(std::move(grouping)));
   relation_.set_time(time_);
   relation_.spread.reset();
   relation_.rearranged = true;

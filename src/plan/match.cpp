@@ -5,6 +5,7 @@
 #include "plan/arguments.h"
 #include "plan/history_calls.h"
 #include "plan/steps.h"
+#include "plan/udp.h"
 
 namespace weir::plan {
 namespace {
@@ -196,6 +197,7 @@ Result<Relation> plan_match(Builder& builder, Relation input, const sql::MatchRe
   // Operators downstream go by when the match was decided, which the watermark covers; event_time stays the
   // row's.
   input.time = spec.decided;
+  note_pattern(builder, input, spec);
   builder.append_keyed(input, std::bind_front(operators::make_pattern, std::move(spec)));
   builder.append(input, compute);
   if (const NamedColumn* own = output.find({"event_time"})) input.event_time = own->value;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/udp.h"
+
 namespace weir::plan {
 namespace {
 
@@ -18,7 +20,8 @@ void add_signature(const Plan& plan, std::size_t node, bool feeds_state, std::st
   const std::optional<std::size_t> source = plan.nodes[node].source;
   if (feeds_state && source) {
     const Source& read = plan.sources[*source];
-    signature += read.identity + (read.condition ? " where " + plan.names.sql(read.condition) : "") + '\n';
+    signature += read.identity + (read.condition ? " where " + plan.names.sql(read.condition) : "") +
+                 stage_signature(read) + '\n';
   } else if (const std::string text = plan.describe(node); feeds_state && text != "compute") {
     signature += text + '\n';
   }
@@ -53,6 +56,9 @@ std::vector<std::string> Plan::explain() const {
   }
   if (!output.empty()) lines.push_back(output);
   explain_node(*this, nodes.size() - 1, 0, lines);
+  for (const Source& source : sources) {
+    if (source.udp) lines.insert(lines.end(), source.udp->notes.begin(), source.udp->notes.end());
+  }
   return lines;
 }
 

@@ -6,13 +6,15 @@
 #include "plan/arguments.h"
 #include "plan/scope.h"
 #include "plan/steps.h"
+#include "plan/udp.h"
 
 namespace weir::plan {
 namespace {
 
 Result<void> read_rule_options(Builder& builder, std::span<const sql::NamedArg> options) {
   constexpr std::uint64_t kMost = 1'000'000'000;
-  WEIR_TRY(check_options("a rule", options, {"latency", "max_keys", "max_buffer", "max_matches"}));
+  WEIR_TRY(
+      check_options("a rule", options, {"latency", "max_keys", "max_buffer", "max_matches", "instances"}));
   operators::Limits& limits = builder.options.limits;
   if (const sql::Expr* latency = find_option(options, "latency"))
     builder.plan.latency = WEIR_TRY(duration_of(builder, *latency, 1));
@@ -82,6 +84,7 @@ Result<Plan> plan_statement(const Definition& definition, const Catalog& catalog
   Builder builder(definition, catalog, options);
   builder.is_rule = creates && statement.object != sql::ObjectKind::Stream;
   WEIR_TRY(read_rule_options(builder, statement.options));
+  const OffloadOptions offload = WEIR_TRY(read_offload_options(builder, statement.options));
   builder.replicates = builder.plan.latency && !options.input_ends;
 
   Relation output = WEIR_TRY(plan_query(builder, *statement.query));
@@ -97,6 +100,7 @@ Result<Plan> plan_statement(const Definition& definition, const Catalog& catalog
   if (is_table) WEIR_TRY(add_table(builder, output, statement));
   Plan plan = builder.finish();
   for (const Source& source : plan.sources) WEIR_TRY(check_named_header(source));
+  WEIR_TRY(plan_offload(plan, offload));
   return plan;
 }
 

@@ -29,6 +29,8 @@ struct TimeRules {
   bool advances_when_idle = true;
 };
 
+struct UdpSource;
+
 // A place where rows enter a plan.
 struct Source {
   enum class Kind { Topic, File, Table, OneRow };
@@ -37,6 +39,7 @@ struct Source {
   Span span;
   std::shared_ptr<const format::Settings> settings;
   std::shared_ptr<const operators::Table> table;
+  std::shared_ptr<UdpSource> udp;  // If it is udp(): a Topic that datagrams arrive on.
   // The call with its options. Sources that read the same here see the same rows at the same times.
   std::string identity;
 

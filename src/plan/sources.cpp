@@ -5,6 +5,7 @@
 #include "plan/arguments.h"
 #include "plan/scope.h"
 #include "plan/steps.h"
+#include "plan/udp.h"
 
 namespace weir::plan {
 namespace {
@@ -59,6 +60,12 @@ Relation add_source(Builder& builder, Source source) {
   return relation;
 }
 
+void bind_payload(Binding& binding, const SourceColumns& columns) {
+  binding.columns.push_back(
+      {{"payload"}, columns.later({Kind::Field, {format::Field::Kind::Payload}, 0, "payload"}), false});
+  binding.payload_is_fields = true;
+}
+
 Result<void> bind_topic(Builder& builder, Relation& relation, Span span) {
   Source& source = builder.plan.sources.back();
   const SourceColumns columns(builder, relation.sources.front());
@@ -82,9 +89,7 @@ Result<void> bind_topic(Builder& builder, Relation& relation, Span span) {
                    "+ and {name} each take a whole level, and # comes last");
   }
   binding.columns.push_back({{"topic"}, columns.later({Kind::Topic, {}, 0, "topic"}), false});
-  binding.columns.push_back(
-      {{"payload"}, columns.later({Kind::Field, {format::Field::Kind::Payload}, 0, "payload"}), false});
-  binding.payload_is_fields = true;
+  bind_payload(binding, columns);
   return {};
 }
 
@@ -174,30 +179,37 @@ Result<void> bind_time(Builder& builder, Relation& relation, const sql::Expr& sy
 
 Result<Relation> plan_source(Builder& builder, const sql::Expr& call) {
   const std::string& name = call.name.text;
-  if (name != "topic" && name != "file") {
-    std::vector<std::string> known{"topic", "file", "unnest"};
+  if (name != "topic" && name != "file" && name != "udp") {
+    std::vector<std::string> known{"topic", "file", "udp", "unnest"};
     for (const auto& [declared, each] : builder.catalog.user_operators) known.push_back(declared);
     const std::string hint = suggest(name, known);
-    return fail_at(
-        call.name.span, fmt::format("there is no source {}()", name),
-        hint.empty() ? "rows come from topic(), file(), or an [[operator]] in the file that -c names" : hint);
+    return fail_at(call.name.span, fmt::format("there is no source {}()", name),
+                   hint.empty()
+                       ? "rows come from topic(), file(), udp(), or an [[operator]] in the file that -c names"
+                       : hint);
   }
-  const bool is_topic = name == "topic";
+  const bool is_topic = name == "topic", is_udp = name == "udp";
   if (call.args.size() != 1) {
-    return fail_at(call.span, fmt::format("{}() takes a {}, and then options such as time => ts", name,
-                                          is_topic ? "filter" : "path"));
+    return fail_at(call.span, fmt::format("{}() takes {}, and then options such as time => ts", name,
+                                          is_topic ? "a filter"
+                                          : is_udp ? "an address"
+                                                   : "a path"));
   }
   Source source{.kind = is_topic ? Source::Kind::Topic : Source::Kind::File, .span = call.span};
   source.target = WEIR_TRY(text_of(builder, *call.args[0]));
+  if (is_udp) WEIR_TRY(make_udp(builder, call, source));
   WEIR_TRY(read_options(builder, call, source));
+  if (is_udp) source.target.insert(0, kUdpTopics);
 
   Relation relation = add_source(builder, std::move(source));
   const SourceColumns columns(builder, relation.sources.front());
   if (is_topic) WEIR_TRY(bind_topic(builder, relation, call.args[0]->span));
   Binding& binding = relation.bindings.front();
+  if (is_udp) bind_payload(binding, columns);
   binding.columns.push_back({{"*", true}, columns.later({Kind::Field, {format::Field::Kind::All}, 0, "*"})});
-  binding.open = [columns, is_topic](const Path& path, Span span, bool optional) -> Result<ExprPtr> {
-    if (is_topic) return columns.field(path, span, optional);
+  binding.open = [columns, of_messages = is_topic || is_udp](const Path& path, Span span,
+                                                             bool optional) -> Result<ExprPtr> {
+    if (of_messages) return columns.field(path, span, optional);
     return open_in_file(columns, path, span, optional);
   };
   if (const sql::Expr* time = find_option(call.named_args, "time"))

@@ -68,10 +68,14 @@ Result<> AllowList::check_url(std::string_view pattern) const {
   }
   const net::Url url = WEIR_TRY(net::parse_url(origin));
   if (!url.is_http()) return fail("the URL must start with http:// or https://");
-  if (std::ranges::count(allowed_.hosts, url.address) != 0) return {};
+  return check_host(url.address);
+}
+
+Result<> AllowList::check_host(const net::Address& address) const {
+  if (std::ranges::count(allowed_.hosts, address) != 0) return {};
   return refuse(
-      fmt::format("{} is not among the hosts that SQL sent through the API may use", url.address.text()),
-      fmt::format("add \"{}\" to 'hosts' under [allow] in weir.toml", url.address.text()));
+      fmt::format("{} is not among the hosts that SQL sent through the API may use", address.text()),
+      fmt::format("add \"{}\" to 'hosts' under [allow] in weir.toml", address.text()));
 }
 
 }  // namespace weir::server

@@ -25,6 +25,8 @@ class AllowList {
 
   // The scheme, host and port must hold no {column}.
   Result<> check_url(std::string_view pattern) const;
+  // To post to, or to listen on.
+  Result<> check_host(const net::Address& address) const;
 
  private:
   AllowConfig allowed_;

@@ -11,6 +11,7 @@
 #include "mqtt/topic.h"
 #include "programs/launcher.h"
 #include "server/config_table.h"
+#include "server/offload_config.h"
 #include "server/operator_config.h"
 
 namespace weir::server {
@@ -232,6 +233,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) {
                [&](ConfigTable& table) { table.duration("max_wait", config.rules.max_wait, 0, 366 * kDay); });
     root.table("elastic", [&](ConfigTable& table) { read_elastic(table, config.elastic); });
     root.tables("operator", [&](ConfigTable& table) { read_operator(table, path, config.operators); });
+    root.table("offload", [&](ConfigTable& table) { read_offload(table, config.offload); });
     root.table("secrets", [&](ConfigTable& table) { read_secrets(table, config.secrets); });
   };
   WEIR_TRY(ConfigTable::read(text, path, read_root));

@@ -14,6 +14,7 @@
 #include "connectors/bridge_settings.h"
 #include "net/address.h"
 #include "net/tls_context.h"
+#include "offload/settings.h"
 #include "programs/settings.h"
 
 namespace weir::server {
@@ -84,6 +85,7 @@ struct Config {
   RulesConfig rules;
   ElasticConfig elastic;
   std::vector<programs::OperatorSettings> operators;
+  offload::Settings offload;
   std::map<std::string, SecretSource> secrets;
 };
 

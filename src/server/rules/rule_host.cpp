@@ -7,6 +7,7 @@
 #include "format/capture.h"
 #include "mqtt/properties.h"
 #include "mqtt/topic.h"
+#include "server/rules/offload.h"
 #include "server/rules/rule_policy.h"
 
 namespace weir::server {
@@ -43,16 +44,20 @@ RuleHost::RuleHost(broker::LocalBroker& broker, const Setup& setup, const std::f
       workers_(static_cast<std::size_t>(setup.options.threads), ready),
       launcher_(programs::make_launcher(setup.config.operators, ready)),
       program_(outputs_, program_options()),
+      udp_(program_.engine(), setup.config.offload, ready),
       store_(program_, outputs_),
       elasticity_(static_cast<int>(workers_.size()), setup.options.data_folder) {
   outputs_.check_target = std::bind_front(&RuleHost::check_target, this);
 }
 
 dataflow::ProgramOptions RuleHost::program_options() {
-  return {.planning = {.hosting = {.launcher = launcher_, .blocks = false}},
-          .check_plan = [this](const plan::Plan& plan, dataflow::Flow::Kind kind,
-                               bool trusted) { return check_plan(plan, kind, trusted, *allow_, *outbox_); },
-          .check_untrusted_file = [this](const std::string& path) { return allow_->check_file(path); }};
+  return {
+      .planning = {.hosting = {.launcher = launcher_, .blocks = false}},
+      .check_plan = [this](const plan::Plan& plan, dataflow::Flow::Kind kind, bool trusted) -> Result<void> {
+        WEIR_TRY(check_plan(plan, kind, trusted, *allow_, *outbox_));
+        return kind == dataflow::Flow::Kind::Query ? Result<void>{} : udp_.check(plan);
+      },
+      .check_untrusted_file = [this](const std::string& path) { return allow_->check_file(path); }};
 }
 
 // [allow] may have changed since the rule was made, and a path's columns may lead through a symbolic link.
@@ -97,13 +102,17 @@ Result<std::unique_ptr<RuleHost>> RuleHost::open(broker::LocalBroker& broker, co
   }
   host->commit(false);
   host->program_.engine().use_workers(host->workers_);
+  WEIR_TRY(start_udp(host->udp_, setup.config.offload, broker));
   return host;
 }
 
 RuleHost::~RuleHost() {
   if (!recovered_) return;
   while (take_messages()) commit(false);
+  udp_.finish(false);
+  take_datagrams();
   finish_checkpoint();
+  save_detectors(udp_, commit_);
   if (store_.has_changed()) store_.begin_checkpoint(commit_);
   finish_checkpoint();
   commit(true);
@@ -121,7 +130,8 @@ Timestamp RuleHost::turn(Timestamp now) {
     return now + kRetryDelay;
   }
   // Time passes only when no message waits, so a backlog is never late.
-  const bool took = take_messages();
+  bool took = take_messages();
+  took |= take_datagrams();
   if (!took) {
     if (program_.engine().next_wake() <= now) advance(now);
     reload_tables(now);
@@ -187,6 +197,16 @@ bool RuleHost::take_answers() {
     WEIR_CHECK(engine.apply(answers));
   }
   return !all.empty();
+}
+
+bool RuleHost::take_datagrams() {
+  const udp::Sources::Delivered delivered =
+      udp_.deliver([this](const dataflow::Input& input) { ingest(input); });
+  if (!delivered.anything) return false;
+  // The data path's rows are not in the journal, yet may change the state of rules that read them.
+  noted_input_ |= delivered.rows;
+  advance(program_.engine().now());
+  return true;
 }
 
 void RuleHost::ingest(const dataflow::Input& input) {
@@ -289,6 +309,7 @@ void RuleHost::follow_engine_filters() {
   std::vector<std::string> added, removed;
   program_.engine().take_filter_changes(added, removed);
   change_filters(added, removed);
+  udp_.follow();
 }
 
 void RuleHost::record(std::vector<std::string> filters, std::shared_ptr<net::HttpReply> reply,

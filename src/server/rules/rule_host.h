@@ -11,6 +11,7 @@
 #include "server/rules/rule_outputs.h"
 #include "server/rules/rule_store.h"
 #include "server/rules/table_files.h"
+#include "udp/sources.h"
 
 namespace weir::server {
 
@@ -37,6 +38,7 @@ class RuleHost {
   const dataflow::Program& program() const { return program_; }
   const connectors::Outbox& outbox() const { return *outbox_; }
   const Elasticity& elasticity() const { return elasticity_; }
+  udp::Sources& udp() { return udp_; }
   std::uint64_t checkpoints() const { return store_.checkpoints(); }
 
  private:
@@ -51,6 +53,7 @@ class RuleHost {
 
   bool take_messages();
   bool take_answers();
+  bool take_datagrams();
   void ingest(const dataflow::Input& input);
   void advance(Timestamp now);
   void commit(bool must_be_durable, std::function<void()> on_durable = {});
@@ -77,6 +80,7 @@ class RuleHost {
   dataflow::WorkerPool workers_;
   std::shared_ptr<programs::ProcessLauncher> launcher_;
   dataflow::Program program_;
+  udp::Sources udp_;
   RuleStore store_;
   Elasticity elasticity_;
   TableFiles table_files_;

@@ -40,6 +40,7 @@ bool abandons_queue(const dataflow::Object& object) {
 
 void RuleHost::settle(Timestamp now) {
   finish_checkpoint();
+  take_datagrams();
   // What was published before the statement came is handled before it.
   for (int batches = 0; batches < kMaxSettlingBatches; ++batches) {
     if (!take_messages()) {
@@ -118,6 +119,10 @@ Result<void> RuleHost::execute(const dataflow::Script& script, const sql::Statem
   if (statement.kind == Kind::Show || statement.kind == Kind::Explain) {
     for (const std::string& row : WEIR_TRY(show_or_explain(program_, script, statement, false)))
       answer += row + '\n';
+    if (statement.kind == Kind::Explain && !statement.query) {
+      for (const std::string& line : udp_.places_of(WEIR_TRY(program_.find(script, statement))->flow.get()))
+        answer += JsonObject().add("plan", line).take() + '\n';
+    }
     return {};
   }
   if (broker_.statistics().store_full != 0)
@@ -128,6 +133,7 @@ Result<void> RuleHost::execute(const dataflow::Script& script, const sql::Statem
     store_.note_advance(program_.engine().now());
     store_.note_pause(dataflow::object_key(rule.kind, rule.name), paused);
     program_.engine().set_paused(*rule.flow, paused);
+    udp_.follow();
     answer += result_line(rule.kind, rule.name, paused ? "paused" : "resumed").take() + '\n';
     return {};
   }
@@ -158,6 +164,7 @@ Result<void> RuleHost::start_query(const dataflow::Script& script, const sql::St
     return Failure(script.locate(
         {readable.error().message, readable.error().span.value_or(statement.span), readable.error().hint}));
 
+  if (const Result<void> free = udp_.check(flow->plan()); !free) return Failure(script.locate(free.error()));
   const bool is_live = flow->reads(plan::Source::Kind::Topic);
   const bool uses_table = std::any_of(flow->plan().uses.begin(), flow->plan().uses.end(),
                                       [](const std::string& used) { return used.starts_with("table "); });

@@ -1,5 +1,6 @@
 #include "server/rules/rule_policy.h"
 
+#include "plan/udp.h"
 #include "server/rules/sink_options.h"
 
 namespace weir::server {
@@ -14,6 +15,7 @@ Result<void> at(Span span, Result<void> result) {
 
 Result<void> check_source(const plan::Source& source, bool runs_for_good, bool trusted,
                           const AllowList& allow) {
+  if (source.udp && !trusted) return at(source.span, allow.check_host({source.udp->host, source.udp->port}));
   if (source.kind == Kind::Topic) return {};
   if (runs_for_good) {
     return fail_at(source.span, "in a server, rows that keep coming come from topic()",

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "data/json_object.h"
 #include "mqtt/topic.h"
+#include "server/rules/offload.h"
 #include "server/rules/rule_report.h"
 #include "sql/parser.h"
 
@@ -34,6 +35,10 @@ class RuleService final : public Service {
   }
 
   bool handle(const net::HttpRequest& request, const Reply& reply) override {
+    if (is_offload_request(request)) {
+      post([this, request, reply] { reply->send(answer_offload_request(host_->udp(), request)); });
+      return true;
+    }
     const std::string& path = request.path;
     const bool is_sql = path == "/api/v1/sql";
     if (!is_sql && path != "/api/v1/record" && path != kRulesPath && !path.starts_with("/api/v1/rules/"))

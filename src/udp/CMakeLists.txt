@@ -1,0 +1,1 @@
+weir_library(udp USES dataflow net offload)
