@@ -42,6 +42,7 @@ struct Client {
     std::uint16_t packet_id;
     mqtt::PacketType type;
     mqtt::Reason reason;
+    Sequence held = 0;  // The message that a consumer may still be holding.
   };
 
   // What the matching threads found for the PUBLISH that is to be offered again.

@@ -5,7 +5,17 @@
 namespace weir::broker {
 
 std::optional<mqtt::SharedFilter> parse_filter(std::string_view text, bool local) {
-  return local ? mqtt::parse_unshared(text) : mqtt::parse_subscription(text);
+  if (!local) return mqtt::parse_subscription(text);
+  const std::string_view prefix = cluster_prefix(text);
+  text.remove_prefix(prefix.size());
+  return prefix.empty() || prefix == "$local/" ? mqtt::parse_unshared(text) : mqtt::parse_subscription(text);
+}
+
+std::string_view cluster_prefix(std::string_view consumer_filter) {
+  for (const std::string_view prefix : {"$local/", "$peer/", "$away/"}) {
+    if (consumer_filter.starts_with(prefix)) return prefix;
+  }
+  return {};
 }
 
 Result<std::optional<match::ContentFilter>> compile_condition(std::string_view condition) {

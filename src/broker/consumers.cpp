@@ -5,6 +5,7 @@
 #include "broker/condition.h"
 #include "broker/delivery.h"
 #include "broker/output.h"
+#include "broker/peers.h"
 #include "broker/priority.h"
 #include "broker/records.h"
 #include "broker/routing.h"
@@ -27,14 +28,19 @@ void take_one(State& state, Session& session, const Entry& next, std::vector<Del
   Entry entry = pop(state, session, session.queues[next.channel], next);
   Delivery delivery{std::move(entry.message), entry.logged && session.durable ? entry.sequence : 0,
                     entry.channel};
+  if (session.is_peer()) {
+    delivery.catches_up = entry.handling.retain;
+    delivery.shares = std::move(entry.handling.subscription_ids);
+  }
   // A rule sees every message whenever it runs, or replay would differ from the live run.
   if (!session.pauses_publishers()) {
-    if (delivery.message->expires < state.now.wall) {
+    // A peer is given it all the same: its publisher may be held, and it may replace a retained message.
+    if (delivery.message->expires < state.now.wall && !session.is_peer() && !session.local->holding) {
       ++state.counts.messages_expired;
       return;
     }
     ChannelStatistics& channel = state.channels[entry.channel];
-    channel.count_delivery(state.now.wall - delivery.message->arrival);
+    if (!session.is_peer()) channel.count_delivery(state.now.wall - delivery.message->arrival);
     delivery.overtook = session.queues.size() > 1 && oldest_queued(session) < entry.sequence;
     if (channel.settings.deadline > session.tightest_deadline) delivery.yields_to = session.tightest_deadline;
   }
@@ -65,6 +71,7 @@ void acknowledge(State& state, Session& session, Commit::Acknowledgement acknowl
   if (!session.durable || through <= queue.acknowledged_through) return;
   queue.acknowledged_through = through;
   state.journal.note_progress(session);
+  end_holds(state, session, acknowledgement.channel);
 }
 
 }  // namespace
@@ -83,6 +90,12 @@ Result<Session*> open_local(State& state, ConsumerOptions options) {
   local.signalled = session->has_backlog();
   local.pauses_publishers = options.when_behind == ConsumerOptions::WhenBehind::kPausePublishers;
   local.log_qos0 = options.durable && options.log_qos0;
+  set_only_here(state, *session, options.only_here || options.peer);
+  if (options.peer) state.subscriptions.add_peer(*session);
+  if (options.interest_changed) {
+    local.interest_changed = state.cluster.interest_watchers.emplace_back(std::make_shared<ReadySignal>());
+    local.interest_changed->call = std::move(options.interest_changed);
+  }
   state.journal.note_record(*session);
   pump(state, *session);
   return session;
@@ -90,6 +103,8 @@ Result<Session*> open_local(State& state, ConsumerOptions options) {
 
 void close_local(State& state, Session& session) {
   session.local->ready = nullptr;
+  std::erase(state.cluster.interest_watchers, std::exchange(session.local->interest_changed, nullptr));
+  set_holding(state, session, false);
   resume_publishers(state);
   if (!session.durable) return end_session(state, session);
   unload(state, session);
@@ -145,9 +160,15 @@ Result<> check_commit(const Commit& commit) {
 }
 
 void apply_commit(State& state, Commit& commit, Session* from) {
-  for (Message& message : commit.messages) {
+  for (std::size_t i = 0; i < commit.messages.size(); ++i) {
+    Message& message = commit.messages[i];
     if (message.arrival == 0) message.arrival = state.now.wall;
-    publish(state, message, from);
+    if (message.origin.empty()) {
+      publish(state, message, from);
+    } else {
+      publish_forwarded(state, message, from,
+                        i < commit.forwarded.size() ? commit.forwarded[i] : Commit::Forwarded());
+    }
   }
   if (from != nullptr) {
     for (const Commit::Acknowledgement& acknowledgement : commit.acknowledgements)

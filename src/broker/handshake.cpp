@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "broker/delivery.h"
 #include "broker/output.h"
+#include "broker/peers.h"
 #include "broker/routing.h"
 #include "broker/sessions.h"
 #include "mqtt/portable.h"
@@ -72,6 +73,7 @@ Session* take_over(State& state, const Client& client, std::string_view name, bo
 void attach(State& state, Client& client, Session& session, const mqtt::Connect& connect) {
   state.set_timer(session.timer, {kNever, Timer::Kind::kSession, session.id});
   session.client = &client;
+  count_attendance(state, session, 1);
   session.since = state.now.wall;
   session.expiry_seconds = session_expiry(connect);
   session.username = client.certified_user ? *client.certified_user : owned(connect.username);

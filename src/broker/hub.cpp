@@ -98,6 +98,7 @@ void Hub::start(std::function<void(std::size_t)> wake) {
 void Hub::reconfigure(Settings settings, std::shared_ptr<const access::Policy> policy) {
   const Turn turn(*this);
   add_up_written();  // While the channels have their old numbers.
+  settings.clustered = state_.settings.clustered;
   state_.settings = std::move(settings);
   state_.policy = std::move(policy);
   for (const auto& [id, session] : state_.sessions) refresh_permissions(state_, *session);

@@ -57,6 +57,7 @@ class Hub final : public LocalBroker {
   Result<std::unique_ptr<Consumer>> open_consumer(ConsumerOptions options) override;
   void erase_consumer(std::string_view name) override;
   std::vector<SharedMessage> retained(std::string_view filter) override;
+  std::vector<Interest> interest() override;
   Result<> commit(Commit commit) override;
   std::size_t backlog_bytes() override;
   bool congested(const Consumer* asker) override;

@@ -4,6 +4,7 @@
 #include "broker/condition.h"
 #include "broker/consumers.h"
 #include "broker/hub.h"
+#include "broker/peers.h"
 #include "broker/routing.h"
 #include "broker/sessions.h"
 #include "broker/system_topics.h"
@@ -13,14 +14,16 @@ namespace {
 
 class HubConsumer final : public Consumer {
  public:
-  HubConsumer(Hub& hub, Session& session) : hub_(hub), session_(session), ready_(session.local->ready) {}
+  HubConsumer(Hub& hub, Session& session)
+      : hub_(hub), session_(session), signals_{session.local->ready, session.local->interest_changed} {}
   HubConsumer(const HubConsumer&) = delete;
   HubConsumer& operator=(const HubConsumer&) = delete;
 
   ~HubConsumer() override {
-    {
-      const std::lock_guard lock(ready_->mutex);
-      ready_->call = nullptr;
+    for (const auto& signal : signals_) {
+      if (!signal) continue;
+      const std::lock_guard lock(signal->mutex);
+      signal->call = nullptr;
     }
     close_local(Hub::Turn(hub_).state(), session_);
   }
@@ -58,6 +61,17 @@ class HubConsumer final : public Consumer {
     return describe(session_);
   }
 
+  void hold_publishers(bool holding) override { set_holding(Hub::Turn(hub_).state(), session_, holding); }
+
+  void set_away(bool away) override {
+    const Hub::Turn turn(hub_);
+    session_.local->away = away;
+  }
+
+  void queue_retained(std::span<const std::string> except_origins) override {
+    broker::queue_retained(Hub::Turn(hub_).state(), session_, except_origins);
+  }
+
   static Session* session_of(const Consumer* consumer) {
     return consumer == nullptr ? nullptr : &static_cast<const HubConsumer*>(consumer)->session_;
   }
@@ -65,7 +79,7 @@ class HubConsumer final : public Consumer {
  private:
   Hub& hub_;
   Session& session_;
-  std::shared_ptr<ReadySignal> ready_;
+  std::array<std::shared_ptr<ReadySignal>, 2> signals_;
 };
 
 bool disconnect_named(State& state, std::string_view client_id) {
@@ -99,6 +113,8 @@ std::vector<SharedMessage> Hub::retained(std::string_view filter) {
   if (*condition) state_.content.keep_passing(**condition, found, state_.work);
   return found;
 }
+
+std::vector<Interest> Hub::interest() { return list_interest(Turn(*this).state()); }
 
 Result<> Hub::commit(Commit commit) {
   WEIR_TRY(check_commit(commit));

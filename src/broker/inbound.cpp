@@ -39,10 +39,10 @@ Decoded<Message> to_message(State& state, Client& client, const mqtt::Publish& p
 }
 
 void answer_publish(State& state, Client& client, const mqtt::Publish& publish, Reason reason,
-                    bool once_durable) {
+                    bool once_durable, Sequence held = 0) {
   if (publish.qos == 0) return;
   const PacketType type = publish.qos == 1 ? PacketType::kPuback : PacketType::kPubrec;
-  answer(state, client, {once_durable ? state.journal.await() : 0, publish.packet_id, type, reason});
+  answer(state, client, {once_durable ? state.journal.await() : 0, publish.packet_id, type, reason, held});
 }
 
 // Before MQTT 5 there is no way to say no, so the client is made to wait instead.
@@ -59,6 +59,7 @@ void refuse_publish(State& state, Client& client, const mqtt::Publish& publish, 
 
 void route_publish(State& state, Client& client, const mqtt::Publish& publish, const Message& message) {
   Session& session = *client.session;
+  state.cluster.last_held = 0;
   const Admission admission = offer(state, message, client);
   switch (admission) {
     case Admission::kDiskFull: return refuse_publish(state, client, publish, "the store is full");
@@ -80,7 +81,8 @@ void route_publish(State& state, Client& client, const mqtt::Publish& publish, c
                               publish.packet_id);
     if (session.durable) state.journal.note_progress(session);
   }
-  answer_publish(state, client, publish, Reason::kSuccess, admission == Admission::kDoneOnceDurable);
+  answer_publish(state, client, publish, Reason::kSuccess, admission == Admission::kDoneOnceDurable,
+                 state.cluster.last_held);
 }
 
 Decoded<> on_publish(State& state, Client& client, const mqtt::Publish& publish) {
@@ -89,8 +91,10 @@ Decoded<> on_publish(State& state, Client& client, const mqtt::Publish& publish)
   const auto message = to_message(state, client, publish);
   if (!message) return tl::unexpected(message.error());
   if (publish.qos == 2 && std::ranges::binary_search(session.unreleased, publish.packet_id)) {
-    // The first copy may not be on disk yet.
-    answer_publish(state, client, publish, Reason::kSuccess, session.durable);
+    // The first copy may not be on disk yet, or may not have left this node.
+    const auto& holds = state.cluster.holds;
+    answer_publish(state, client, publish, Reason::kSuccess, session.durable,
+                   holds.empty() ? 0 : holds.rbegin()->first);
   } else if (publish.qos == 2 && client.version == mqtt::Version::k5 &&
              session.unreleased.size() >= kReceiveMaximum) {
     return mqtt::violation(Reason::kReceiveMaximumExceeded, "too many QoS 2 messages are unreleased");

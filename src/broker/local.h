@@ -23,7 +23,24 @@ struct Delivery {
   bool overtook = false;  // Older messages are still queued, on other channels.
   // If more urgent messages may come, the shortest deadline among them; else kNever.
   Micros yields_to = kNever;
+  // These two are for a peer, and go into the Commit on its node.
+  bool catches_up = false;  // From queue_retained().
+  std::string shares;       // The shared subscriptions whose turn fell to that node.
 };
+
+// Something that this node's clients, rules or bridges subscribe to.
+struct Interest {
+  std::string text;   // As mqtt::parse_subscription reads it.
+  bool away = false;  // It is shared, and none of its members here is connected.
+
+  // What a peer on another node subscribes to.
+  std::string peer_filter() const { return (away ? "$away/" : "$peer/") + text; }
+};
+
+// Adds a shared subscription, by its text, to a list such as Delivery::shares.
+void add_share(std::string& shares, std::string_view subscription);
+
+using Diversion = std::function<void(const Message&, std::vector<std::string_view>& peers)>;
 
 struct ConsumerOptions {
   enum class WhenBehind : std::uint8_t {
@@ -40,6 +57,14 @@ struct ConsumerOptions {
   // Says that take() has something; it is not called again until take() has returned false. It runs
   // on whichever thread routed the message, with no broker lock held, so it should be brief.
   std::function<void()> ready;
+  // It gets only messages without an origin, and its filters are not this node's interest.
+  bool only_here = false;
+  // It stands for another node: as only_here, and it gets every retained message too.
+  bool peer = false;
+  // Called as `ready` is, after each change to LocalBroker::interest().
+  std::function<void()> interest_changed;
+  // Offered each QoS 0 message that peers want, under the lock. Those whose names it erases do not get it.
+  Diversion divert;
 };
 
 // Gets each message that matches any of its filters once, in the order of routing on each channel.
@@ -51,7 +76,7 @@ class Consumer {
   virtual ~Consumer() = default;
 
   // Both are in force on return, and cost no more than the filters that they are given or remove.
-  // A filter may start with "$where/".
+  // A filter may start with "$where/", and before that with "$local/", which is only_here for it alone.
   // Retained messages are not delivered. An invalid filter is an error, and changes nothing.
   virtual Result<> set_filters(std::span<const std::string> filters) = 0;
   virtual Result<> change_filters(std::span<const std::string> add, std::span<const std::string> remove) = 0;
@@ -64,6 +89,14 @@ class Consumer {
   virtual bool take_urgent(std::vector<Delivery>& batch, std::size_t limit) = 0;
 
   virtual SessionInfo info() const = 0;
+
+  // While this is on, a client's QoS 1 or 2 message that it matches is acknowledged only after it has
+  // acknowledged it too. Turning it off lets all go. Only for a durable consumer.
+  virtual void hold_publishers(bool holding) = 0;
+  // For a peer: while it is away, a shared subscription's other members are preferred.
+  virtual void set_away(bool away) = 0;
+  // For a peer: queues the retained messages and removals, but for those from these nodes.
+  virtual void queue_retained(std::span<const std::string> except_origins) = 0;
 };
 
 // After a crash all of a commit is there or none of it, and never without every earlier commit and
@@ -85,6 +118,13 @@ struct Commit {
   // Runs on the store's thread, in commit order, once this and all before it are on disk. It may
   // commit, read and scan, but not sync.
   std::function<void()> on_durable;
+
+  // What the peer's Delivery said. Without it, a message with an origin reaches no shared subscription.
+  struct Forwarded {
+    bool catches_up = false;
+    std::string_view shares;
+  };
+  std::vector<Forwarded> forwarded;  // For each message, or empty.
 };
 
 class LocalBroker {
@@ -98,6 +138,8 @@ class LocalBroker {
   virtual void erase_consumer(std::string_view name) = 0;
   // Oldest first.
   virtual std::vector<SharedMessage> retained(std::string_view filter) = 0;
+  // In order of text. Empty unless the broker is part of a cluster.
+  virtual std::vector<Interest> interest() { return {}; }
 
   // Touches the disk only if something in it is durable. Fails, having done nothing, on an invalid
   // topic, QoS or property, or a message too large for MQTT.

@@ -3,6 +3,11 @@
 #include "mqtt/wire.h"
 
 namespace weir::broker {
+namespace {
+
+enum StoredFlag : std::uint8_t { kRetain = 1, kHasOrigin = 2 };
+
+}  // namespace
 
 SharedMessage share(const Message& message) {
   // One allocation holds the reference count, the Message and, behind it, the text.
@@ -10,7 +15,7 @@ SharedMessage share(const Message& message) {
   auto storage = std::make_shared_for_overwrite<std::uint64_t[]>(words);
   auto* copy = new (storage.get()) Message(message);
   char* text = reinterpret_cast<char*>(copy + 1);
-  for (std::string_view* field : {&copy->topic, &copy->payload, &copy->properties}) {
+  for (std::string_view* field : {&copy->topic, &copy->payload, &copy->properties, &copy->origin}) {
     char* const start = text;
     text = mqtt::put_bytes(text, *field);
     *field = {start, field->size()};
@@ -25,14 +30,17 @@ void write_message(ByteWriter& out, const Message& message) {
   out.fixed(message.arrival);
   out.varint(message.expires == kNever ? 0 : message.expires);
   out.fixed(message.qos);
-  out.fixed(message.retain);
+  out.fixed<std::uint8_t>((message.retain ? kRetain : 0) | (message.origin.empty() ? 0 : kHasOrigin));
+  if (!message.origin.empty()) out.text(message.origin);
 }
 
 Message read_message(ByteReader& in) {
   Message message{in.text(), in.text(), in.text(), in.fixed<Timestamp>()};
   if (const auto expires = static_cast<Timestamp>(in.varint()); expires != 0) message.expires = expires;
   message.qos = in.fixed<std::uint8_t>();
-  message.retain = in.fixed<bool>();
+  const auto flags = in.fixed<std::uint8_t>();
+  message.retain = (flags & kRetain) != 0;
+  if ((flags & kHasOrigin) != 0) message.origin = in.text();
   return message;
 }
 

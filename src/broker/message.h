@@ -23,8 +23,9 @@ struct Message {
   Timestamp expires = kNever;
   std::uint8_t qos = 0;
   bool retain = false;
+  std::string_view origin;  // The node of the cluster that it came from; empty if it was published here.
 
-  std::size_t size() const { return topic.size() + payload.size() + properties.size(); }
+  std::size_t size() const { return topic.size() + payload.size() + properties.size() + origin.size(); }
 };
 
 // Keeps the text alive. Any thread may hold one.

@@ -25,6 +25,8 @@ void release_acks(State& state, Client& client) {
       if (!state.journal.failing || !refusable) return;
       ack.reason = Reason::kQuotaExceeded;
       ++state.counts.messages_refused;
+    } else if (ack.held != 0 && state.cluster.holds.contains(ack.held)) {
+      return;
     }
     send_ack(state, client, client.held_acks.pop());
   }
@@ -33,7 +35,7 @@ void release_acks(State& state, Client& client) {
 }  // namespace
 
 void answer(State& state, Client& client, Client::HeldAck ack) {
-  if (ack.commit == 0 && client.held_acks.empty()) return send_ack(state, client, ack);
+  if (ack.commit == 0 && ack.held == 0 && client.held_acks.empty()) return send_ack(state, client, ack);
   client.held_acks.push(ack);
   enlist(state, client);
 }

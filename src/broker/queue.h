@@ -11,8 +11,8 @@ namespace weir::broker {
 // How one recipient gets a message.
 struct Handling {
   std::uint8_t qos = 0;
-  bool retain = false;
-  std::string subscription_ids;  // As encoded properties.
+  bool retain = false;           // For a peer: it catches up.
+  std::string subscription_ids;  // As encoded properties. For a peer: its shares.
 
   std::string stored() const;
   static Handling from_stored(std::string_view note);

@@ -2,12 +2,15 @@
 
 #include "base/log.h"
 #include "broker/condition.h"
+#include "broker/peers.h"
 #include "broker/sessions.h"
 
 namespace weir::broker::records {
 namespace {
 
 using store::Change;
+
+enum ConsumerFlag : std::uint8_t { kLogQos0 = 1, kOnlyHere = 2, kPeer = 4 };
 
 std::string subscription_key(const Session& session, std::string_view text) {
   return store::ordered_key(session.id).append(text);
@@ -39,7 +42,10 @@ std::unique_ptr<Will> read_will(ByteReader& in) {
 void write_session(ByteWriter& out, const Session& session) {
   out.text(session.name);
   out.fixed(session.local != nullptr);
-  if (session.local) return out.fixed(session.local->log_qos0);
+  if (const LocalEnd* local = session.local.get()) {
+    return out.fixed<std::uint8_t>((local->log_qos0 ? kLogQos0 : 0) | (local->only_here ? kOnlyHere : 0) |
+                                   (local->peer ? kPeer : 0));
+  }
   out.fixed(session.username.has_value());
   if (session.username) out.text(*session.username);
   out.fixed(session.expiry_seconds);
@@ -91,6 +97,11 @@ void seal_session(store::Transaction& transaction, Session& session) {
 
 Change retained_change(State& state, const std::string& topic) {
   const Message* message = state.retained.find(topic);
+  Message removal;
+  if (const Message* noted = state.cluster.removals.find(topic); noted != nullptr && message == nullptr) {
+    removal = {.topic = topic, .arrival = noted->arrival, .origin = noted->origin};
+    message = &removal;
+  }
   if (message == nullptr) return Change::erase(kRetained, topic);
   return Change::put(kRetained, topic, encoded([&](auto& out) { write_message(out, *message); }));
 }
@@ -164,7 +175,10 @@ bool read_session(State& state, const store::KeyValue& record) {
   Session& session = create_session(state, name, in.fixed<bool>(), id_in(record.key));
   session.durable = true;
   if (session.local) {
-    session.local->log_qos0 = in.fixed<bool>();
+    const auto flags = in.fixed<std::uint8_t>();
+    session.local->log_qos0 = (flags & kLogQos0) != 0;
+    session.local->only_here = (flags & kOnlyHere) != 0;
+    if ((flags & kPeer) != 0) state.subscriptions.add_peer(session);
     return in.ok();
   }
   if (in.fixed<bool>()) session.username = in.text();
@@ -216,8 +230,9 @@ bool read_progress(State& state, const store::KeyValue& record) {
 bool read_retained(State& state, const store::KeyValue& record) {
   ByteReader in(record.value);
   const Message message = read_message(in);
-  if (in.ok()) state.retained.keep(message);
-  return in.ok();
+  if (!in.ok()) return false;
+  message.payload.empty() ? note_removal(state, message) : state.retained.keep(message);
+  return true;
 }
 
 }  // namespace weir::broker::records

@@ -11,6 +11,8 @@ std::size_t cost(const Message& message) {
   return message.payload.empty() ? 0 : message.size() + filter_cost(message.topic);
 }
 
+std::string root_of(const Message& message) { return std::string(mqtt::Levels(message.topic).next()); }
+
 }  // namespace
 
 bool Retained::has_room(const Message& message, std::uint64_t limit) {
@@ -25,12 +27,15 @@ void Retained::keep(const Message& message) {
   if (kept.message) forget(*kept.message);
   if (message.payload.empty()) return trie_.erase(message.topic);
   kept = {share(message), next_order_++};
+  if (message.topic.starts_with('$')) ++dollar_roots_[root_of(message)];
   ++count_;
   bytes_ += cost(message);
   if (message.expires != kNever) expiring_.emplace(message.expires, kept.message->topic);
 }
 
 void Retained::forget(const Message& message) {
+  if (message.topic.starts_with('$') && --dollar_roots_[root_of(message)] == 0)
+    dollar_roots_.erase(root_of(message));
   --count_;
   bytes_ -= cost(message);
   expiring_.erase({message.expires, message.topic});
@@ -48,6 +53,14 @@ std::vector<SharedMessage> Retained::matching(std::string_view filter, std::uint
   std::vector<SharedMessage> messages;
   messages.reserve(found.size());
   for (const Kept* kept : found) messages.push_back(kept->message);
+  return messages;
+}
+
+std::vector<SharedMessage> Retained::all() {
+  std::vector<SharedMessage> messages;
+  const auto add = [&](const Kept& kept) { messages.push_back(kept.message); };
+  trie_.for_topics_matching("#", add);
+  for (const auto& [root, topics] : dollar_roots_) trie_.for_topics_matching(root + "/#", add);
   return messages;
 }
 

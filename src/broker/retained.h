@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,6 +20,9 @@ class Retained {
   const Message* find(std::string_view topic);
   // Oldest first. Adds the topic levels that it looked at to `steps`.
   std::vector<SharedMessage> matching(std::string_view filter, std::uint64_t& steps);
+  // In any order, with those whose topics start with '$'.
+  std::vector<SharedMessage> all();
+  Timestamp next_expiry() const { return expiring_.empty() ? kNever : expiring_.begin()->first; }
   // Returns the topics that were removed.
   std::vector<std::string> expire(Timestamp now);
 
@@ -35,6 +39,8 @@ class Retained {
 
   match::TopicTrie<Kept> trie_;
   std::set<std::pair<Timestamp, std::string_view>> expiring_;
+  std::map<std::string, std::size_t>
+      dollar_roots_;  // Topics under each first level that no wildcard matches.
   std::uint64_t next_order_ = 0;
   std::size_t count_ = 0;
   std::size_t bytes_ = 0;

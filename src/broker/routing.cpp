@@ -1,11 +1,13 @@
 #include "broker/routing.h"
 
+#include <algorithm>
 #include <span>
 
 #include "base/log.h"
 #include "broker/delivery.h"
 #include "broker/matching.h"
 #include "broker/overflow.h"
+#include "broker/peers.h"
 
 namespace weir::broker {
 namespace {
@@ -36,6 +38,7 @@ void dispatch(State& state, std::span<const Recipient> recipients, Routed& route
   routed.sequence = state.next_sequence++;
   state.work += recipients.size();
   if (log) routed.stored_bytes = state.journal.append(routed.sequence, routed.message, recipients);
+  if (state.cluster.holders > 0) begin_holds(state, recipients, routed);
   for (const Recipient& recipient : recipients) deliver(state, recipient, routed);
 }
 
@@ -68,13 +71,23 @@ void retain(State& state, const Message& message) {
     return;
   }
   state.retained.keep(message);
-  if (is_stored(message.topic)) state.journal.note_retained(message.topic, message.size());
+  if (!is_stored(message.topic)) return;
+  state.journal.note_retained(message.topic, message.size());
+  if (state.settings.clustered) note_removal(state, message);
+}
+
+void dispatch_matches(State& state, Routed& routed, bool log) {
+  dispatch(state, state.matches.recipients, routed, log);
+  for (Recipient& repeat : state.matches.repeats) dispatch_alone(state, repeat, routed);
 }
 
 void route_matches(State& state, Routed& routed, bool log) {
-  if (routed.message.retain) retain(state, routed.message);
-  dispatch(state, state.matches.recipients, routed, log);
-  for (Recipient& repeat : state.matches.repeats) dispatch_alone(state, repeat, routed);
+  if (!routed.message.retain || !routed.message.origin.empty()) return dispatch_matches(state, routed, log);
+  Message message = routed.message;
+  if (state.settings.clustered) message.arrival = next_retained_time(state, message);
+  retain(state, message);
+  Routed retained{.message = message, .channel = routed.channel};
+  dispatch_matches(state, retained, log);
 }
 
 Admission offer_matched(State& state, Routed& routed, const Session& publisher) {
@@ -129,6 +142,29 @@ void publish_matched(State& state, const Message& message, const Session* publis
   state.subscriptions.match(message, publisher, state.matches);
   Routed routed{.message = message, .channel = state.channels.of(message.topic)};
   route_matches(state, routed, plan(state, state.matches.recipients, routed).log);
+}
+
+void publish_forwarded(State& state, Message message, const Session* publisher, Commit::Forwarded forwarded) {
+  if (message.retain) {
+    message.retain = is_latest(state, message, !forwarded.catches_up);
+    if (message.retain) retain(state, message);
+  }
+  if (forwarded.catches_up && !message.retain) return;
+  // Another node's clock must not move the rules' time forward.
+  message.arrival = std::min(message.arrival, state.now.wall);
+  state.matches.shares = forwarded.shares;
+  publish(state, message, publisher);
+  state.matches.shares = {};
+}
+
+void queue_retained(State& state, Session& peer, std::span<const std::string> except_origins) {
+  expire_retained(state);
+  for (const SharedMessage& message : retained_history(state)) {
+    if (std::ranges::find(except_origins, message->origin) != except_origins.end()) continue;
+    Recipient recipient{&peer, {1, true}};
+    Routed routed{*message, message, true, state.channels.of(message->topic)};
+    dispatch_alone(state, recipient, routed);
+  }
 }
 
 std::vector<SharedMessage> retained_matching(State& state, std::string_view filter) {

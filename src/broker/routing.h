@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/local.h"
 #include "broker/state.h"
 
 // From a published message to the queues of those who subscribe to it.
@@ -21,6 +22,10 @@ Admission offer(State& state, const Message& message, Client& publisher);
 void publish(State& state, const Message& message, const Session* publisher);
 // The same, with state.matches.passed set already.
 void publish_matched(State& state, const Message& message, const Session* publisher);
+
+// For a message from another node.
+void publish_forwarded(State& state, Message message, const Session* publisher, Commit::Forwarded forwarded);
+void queue_retained(State& state, Session& peer, std::span<const std::string> except_origins);
 
 // Oldest first.
 std::vector<SharedMessage> retained_matching(State& state, std::string_view filter);

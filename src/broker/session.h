@@ -32,6 +32,8 @@ struct Subscription {
   std::size_t position = 0;   // In the index's list.
   FilterId filter_id = 0;
   SharedGroup* filtered_group = nullptr;
+  bool only_here = false;  // It takes no message from another node.
+  bool away = false;       // It stands for members of a group on another node, none of them connected.
 };
 
 struct Will {
@@ -52,6 +54,13 @@ struct LocalEnd {
   bool signalled = true;
   bool pauses_publishers = false;
   bool log_qos0 = false;
+  bool only_here = false;
+  bool peer = false;
+  bool away = false;
+  bool holding = false;
+  std::map<ChannelId, Fifo<Sequence>> held;  // Messages whose publishers wait for it.
+  std::shared_ptr<ReadySignal> interest_changed;
+  std::function<void(const Message&, std::vector<std::string_view>&)> divert;
 };
 
 // What outlives a connection, for a client or a local consumer.
@@ -74,6 +83,8 @@ struct Session {
     return local && durable ? queue.acknowledged_through : queue.taken_through();
   }
   bool is_attended() const { return client != nullptr || (local && local->ready); }
+  bool takes_only_here() const { return local && local->only_here; }
+  bool is_peer() const { return local && local->peer; }
   bool pauses_publishers() const { return local && local->ready && local->pauses_publishers; }
 
   void note_deadline(Micros deadline) { tightest_deadline = std::min(tightest_deadline, deadline); }

@@ -7,6 +7,7 @@
 #include "broker/condition.h"
 #include "broker/delivery.h"
 #include "broker/output.h"
+#include "broker/peers.h"
 #include "broker/records.h"
 #include "broker/routing.h"
 #include "broker/system_topics.h"
@@ -49,6 +50,7 @@ void check_absence(State& state, Session& session) {
 void detach(State& state, Session& session) {
   --state.counts.clients_connected;
   session.client = nullptr;
+  count_attendance(state, session, -1);
   session.since = state.now.wall;
   session.left = state.now.instant;
   state.journal.note_record(session);
@@ -80,6 +82,7 @@ void check_client(State& state, Client& client) {
 }
 
 void unindex(State& state, const Subscription& subscription) {
+  count_interest(state, subscription, -1);
   state.subscriptions.remove(subscription);
   if (subscription.filter_id != 0) state.content.remove(subscription);
 }
@@ -100,6 +103,7 @@ Session& create_session(State& state, std::string_view name, bool local, Session
 void end_session(State& state, Session& session) {
   WEIR_CHECK(session.client == nullptr);
   for (const auto& [text, subscription] : session.subscriptions) unindex(state, subscription);
+  if (session.is_peer()) state.subscriptions.remove_peer(session);
   if (session.has_backlog()) resume_publishers(state);
   state.counts.subscriptions -= session.subscriptions.size();
   publish_will(state, session);
@@ -157,7 +161,10 @@ Result<Subscription*> add_subscription(State& state, Session& session, std::stri
   subscription.session = &session;
   subscription.parsed = parse_filter(key, local).value();
   subscription.filter_id = filter_id;
+  subscription.only_here = local && !cluster_prefix(key).empty();
+  subscription.away = local && cluster_prefix(key) == "$away/";
   state.subscriptions.add(subscription);
+  count_interest(state, subscription, 1);
   if (filter != nullptr) state.content.bind(subscription);
   session.note_deadline(state.channels.tightest_deadline(subscription.parsed.filter));
   session.subscription_bytes += subscription_cost(text, subscription.condition);

@@ -19,6 +19,7 @@ struct Settings {
   Micros max_keep_alive = 0;  // Imposed on MQTT 5 clients; 0 leaves it to them.
   std::vector<std::string> refused_filters;
   std::vector<ChannelSettings> channels;
+  bool clustered = false;  // Fixed at the start.
 
   std::uint64_t queue_memory_bytes = 8 << 20;          // Of each session, before it spills.
   std::uint64_t total_queue_memory_bytes = 256 << 20;  // Past this, sessions spill almost at once.

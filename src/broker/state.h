@@ -43,6 +43,23 @@ struct PasswordCheck {
   std::optional<std::string> password;
 };
 
+// See peers.h.
+struct ClusterState {
+  struct Subscribers {
+    int all = 0;
+    int attended = 0;  // Counted only for shared subscriptions.
+  };
+  std::map<std::string, Subscribers> interest;
+  std::vector<std::shared_ptr<ReadySignal>> interest_watchers;
+
+  int holders = 0;
+  std::map<Sequence, int> holds;  // How many consumers have yet to acknowledge each message.
+  Sequence last_held = 0;
+
+  Retained removals;
+  const Session* diverter = nullptr;
+};
+
 // All that the broker knows. The functions that work on it do no I/O and read no clock: they take input
 // and `now`, and leave their effects in outboxes, the journal and the lists below. The stages are
 //   inbound, handshake: packets in        sessions: their life cycle        routing: who gets a message
@@ -101,6 +118,7 @@ struct State {
   MatchJobs jobs;
   Channels channels;
   Retained retained;
+  ClusterState cluster;
   Journal journal;
   std::set<Timer> timers;
   Instant system_timer = kNever;

@@ -3,14 +3,26 @@
 #include <algorithm>
 
 #include "broker/client.h"
+#include "broker/local.h"
 
 namespace weir::broker {
 namespace {
 
 enum Readiness : std::uint8_t { kForbidden, kAway, kBusy, kIdle };
 
-Readiness readiness(const Session& session, std::string_view topic) {
-  if (!session.permissions.may_receive(topic)) return kForbidden;
+// A peer's messages always queue, since they leave in batches.
+Readiness peer_readiness(const Subscription& member, const Message& message) {
+  constexpr std::size_t kBusyBytes = 1 << 20;
+  const Session& session = *member.session;
+  if (!message.origin.empty()) return kForbidden;
+  if (member.away || session.local->away || !session.is_attended()) return kAway;
+  return session.total(&Queue::bytes) > kBusyBytes ? kBusy : kIdle;
+}
+
+Readiness readiness(const Subscription& member, const Message& message) {
+  const Session& session = *member.session;
+  if (session.local) return peer_readiness(member, message);
+  if (!session.permissions.may_receive(message.topic)) return kForbidden;
   if (session.client == nullptr) return kAway;
   return session.has_backlog() || session.client->blocked ? kBusy : kIdle;
 }
@@ -32,15 +44,29 @@ void leave(std::vector<Subscription*>& list, const Subscription& subscription) {
 }
 
 // Members share only if they ask for the same messages.
+std::string group_key(const mqtt::SharedFilter& parsed, const std::string& condition) {
+  return std::string(parsed.group).append(1, '/').append(parsed.filter).append(1, '\0') + condition;
+}
+
 std::string filtered_group_key(const Subscription& subscription) {
-  return std::string(subscription.parsed.group)
-             .append(1, '/')
-             .append(subscription.parsed.filter)
-             .append(1, '\0') +
-         subscription.condition;
+  return group_key(subscription.parsed, subscription.condition);
+}
+
+bool has_share(std::string_view shares, const Subscription& member) {
+  if (shares.empty()) return false;
+  const std::string key = filtered_group_key(member);
+  for (ByteReader in(shares); !in.at_end();) {
+    if (in.text() == key) return true;
+  }
+  return false;
 }
 
 }  // namespace
+
+void add_share(std::string& shares, std::string_view subscription) {
+  if (const auto parsed = mqtt::parse_subscription(subscription))
+    ByteWriter(shares).text(group_key(*parsed, parsed->condition()));
+}
 
 std::size_t filter_cost(std::string_view path) {
   constexpr std::size_t kLevelBytes = 128;
@@ -82,10 +108,19 @@ void SubscriptionIndex::remove(const Subscription& subscription) {
   if (subscribers.direct.empty() && subscribers.groups.empty()) trie_.erase(filter);
 }
 
+void SubscriptionIndex::add_peer(Session& session) {
+  if (!std::exchange(session.local->peer, true)) peers_.push_back(&session);
+}
+
+void SubscriptionIndex::include_peers(Matches& matches) const {
+  for (Session* peer : peers_) recipient_for(*peer, matches.recipients).handling.qos = 1;
+}
+
 inline void SubscriptionIndex::include_direct(const Subscription& subscription, const Message& message,
                                               const Session* publisher, Matches& matches) const {
   Session& session = *subscription.session;
   if (subscription.options.no_local && &session == publisher) return;
+  if (!message.origin.empty() && (subscription.only_here || session.takes_only_here())) return;
   if (!session.permissions.may_receive(message.topic)) return;
   include(subscription, message, recipient_for(session, matches.recipients));
 }
@@ -96,7 +131,7 @@ void SubscriptionIndex::include_passed(const Message& message, const Session* pu
     if (group == nullptr) {
       include_direct(*subscription, message, publisher, matches);
     } else if (std::exchange(group->stamp, stamp_) != stamp_) {
-      if (const Subscription* member = choose(*group, message.topic)) chosen_.push_back(member);
+      if (const Subscription* member = choose(*group, message, matches)) chosen_.push_back(member);
     }
   }
   matches.passed.clear();
@@ -111,12 +146,20 @@ void SubscriptionIndex::match(const Message& message, const Session* publisher, 
     for (const Subscription* subscription : subscribers.direct)
       include_direct(*subscription, message, publisher, matches);
     for (auto& [name, group] : subscribers.groups) {
-      if (const Subscription* member = choose(group, message.topic)) chosen_.push_back(member);
+      if (const Subscription* member = choose(group, message, matches)) chosen_.push_back(member);
     }
   });
   include_passed(message, publisher, matches);
+  if (message.retain && message.origin.empty() && !message.topic.starts_with("$SYS/")) include_peers(matches);
   for (const Subscription* member : chosen_) {
     Session& session = *member->session;
+    if (session.local) {
+      // One copy crosses, however many groups it is for.
+      Recipient& recipient = recipient_for(session, matches.recipients);
+      include(*member, message, recipient);
+      ByteWriter(recipient.handling.subscription_ids).text(filtered_group_key(*member));
+      continue;
+    }
     const bool repeat = session.match_stamp == stamp_;
     if (repeat) matches.repeats.push_back({&session});
     include(*member, message, repeat ? matches.repeats.back() : recipient_for(session, matches.recipients));
@@ -124,12 +167,14 @@ void SubscriptionIndex::match(const Message& message, const Session* publisher, 
 }
 
 // Members take turns, but one that is away or behind is passed over for one that is not.
-const Subscription* SubscriptionIndex::choose(SharedGroup& group, std::string_view topic) {
+const Subscription* SubscriptionIndex::choose(SharedGroup& group, const Message& message,
+                                              const Matches& matches) {
+  if (!message.origin.empty() && !has_share(matches.shares, *group.members.front())) return nullptr;
   const Subscription* best = nullptr;
   Readiness best_readiness = kForbidden;
   for (std::size_t i = 1; i <= group.members.size() && best_readiness != kIdle; ++i) {
     const Subscription* member = group.members[(group.turn + i) % group.members.size()];
-    const Readiness member_readiness = readiness(*member->session, topic);
+    const Readiness member_readiness = readiness(*member, message);
     if (member_readiness <= best_readiness) continue;
     best = member;
     best_readiness = member_readiness;

@@ -28,6 +28,7 @@ struct SharedGroup {
 
 struct Matches {
   std::vector<const Subscription*> passed;  // Set beforehand: those whose content filter is true.
+  std::string_view shares;                  // Set beforehand, for a message with an origin.
   std::vector<Recipient> recipients;        // No session twice.
   // Further copies: each shared subscription is owed its own, even in a session that has one already.
   std::vector<Recipient> repeats;
@@ -44,6 +45,8 @@ class SubscriptionIndex {
  public:
   void add(Subscription& subscription);
   void remove(const Subscription& subscription);
+  void add_peer(Session& session);
+  void remove_peer(Session& session) { std::erase(peers_, &session); }
 
   // `publisher` may be null. Sessions that may not read the topic are left out.
   void match(const Message& message, const Session* publisher, Matches& matches);
@@ -55,15 +58,17 @@ class SubscriptionIndex {
     std::map<std::string, SharedGroup, std::less<>> groups;
   };
 
-  static const Subscription* choose(SharedGroup& group, std::string_view topic);
+  static const Subscription* choose(SharedGroup& group, const Message& message, const Matches& matches);
   void include_direct(const Subscription& subscription, const Message& message, const Session* publisher,
                       Matches& matches) const;
   void include_passed(const Message& message, const Session* publisher, Matches& matches);
+  void include_peers(Matches& matches) const;
   Recipient& recipient_for(Session& session, std::vector<Recipient>& recipients) const;
 
   match::TopicTrie<Subscribers> trie_;  // Without content filters.
   std::map<std::string, SharedGroup> filtered_groups_;
   std::vector<const Subscription*> chosen_;
+  std::vector<Session*> peers_;
   std::uint64_t stamp_ = 0;
 };
 

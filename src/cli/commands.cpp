@@ -7,6 +7,7 @@ Command run_command();
 Command check_command();
 Command sql_command();
 Command status_command();
+Command cluster_command();
 Command demo_command();
 Command backup_command();
 Command disconnect_command();
@@ -30,6 +31,7 @@ std::vector<Command> all_commands() {
   commands.push_back(demo_command());
   commands.push_back(sql_command());
   commands.push_back(status_command());
+  commands.push_back(cluster_command());
   commands.push_back(pub_command());
   commands.push_back(sub_command());
   commands.push_back(record_command());

@@ -1,9 +1,5 @@
-#include "base/text.h"
-#include "cli/api_client.h"
-#include "cli/row_printer.h"
-#include "data/convert.h"
+#include "cli/report.h"
 #include "data/encoding.h"
-#include "data/json.h"
 #include "data/json_object.h"
 #include "net/url.h"
 
@@ -16,35 +12,8 @@ struct StatusOptions {
   ApiOptions api;
 };
 
-// Prints the server's JSON for a person.
-class Report {
+class RuleReport : public Report {
  public:
-  Result<Value> fetch(const ApiClient& client, const std::string& path) {
-    const ApiResponse response = WEIR_TRY(client.request("GET", "/api/v1/" + path));
-    if (!response.ok()) return Failure(response.error());
-    const std::optional<Value> json = parse_json(arena_.copy(trim(response.body)), arena_);
-    if (!json) return fail("the server's answer is not JSON");
-    return *json;
-  }
-
-  // Each column is a member, or a member's member as "a.b".
-  void table(std::string_view title, Value list, std::initializer_list<std::string_view> columns) {
-    constexpr std::size_t kMostRows = 200;
-    const std::vector<Value> rows = items(list);
-    if (rows.empty()) return;
-    fmt::print("{}{}\n", std::exchange(gap_, "\n"), title);
-    std::fflush(stdout);
-    RowPrinter printer(format::RowStyle::Table);
-    for (std::size_t i = 0; i < std::min(rows.size(), kMostRows); ++i) {
-      JsonObject row;
-      for (const std::string_view column : columns)
-        row.add(column.substr(column.find('.') + 1), get(rows[i], column));
-      printer.add_object(row.take());
-    }
-    if (printer.flush() && rows.size() > kMostRows)
-      fmt::print("and {} more; --json lists them all\n", rows.size() - kMostRows);
-  }
-
   void rule(Value rule) {
     fmt::print("{} is {}: {} rows in, {} out\n", text(rule, "name"), text(rule, "state"),
                text(rule, "rows_in"), text(rule, "rows_out"));
@@ -111,32 +80,10 @@ class Report {
     if (!get(elastic, "frequency_ghz").is_null())
       fmt::print("Frequency: at most {}\n", amount(elastic, "frequency_ghz", "GHz"));
   }
-
-  Value get(Value object, std::string_view path) {
-    if (path.empty()) return object;
-    const std::size_t dot = std::min(path.find('.'), path.size());
-    return get(json_step(object, {std::string(path.substr(0, dot))}, arena_),
-               path.substr(std::min(dot + 1, path.size())));
-  }
-  std::string text(Value object, std::string_view path) {
-    std::string printable;
-    append_printable(printable, to_text(get(object, path), arena_));
-    return printable;
-  }
-  std::vector<Value> items(Value list) {
-    std::vector<JsonMember> members;
-    append_members(members, list, arena_);
-    std::vector<Value> values;
-    for (const JsonMember& member : members) values.push_back(member.value);
-    return values;
-  }
-
-  Arena arena_;
-  std::string_view gap_;
 };
 
 Result<void> print_status(const ApiClient& client, const StatusOptions& options) {
-  Report report;
+  RuleReport report;
   if (!options.rule.empty()) {
     const Value rule = WEIR_TRY(report.fetch(client, "rules/" + net::percent_encode(options.rule)));
     options.json ? fmt::print("{}\n", rule.as_text()) : report.rule(rule);

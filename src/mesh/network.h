@@ -27,6 +27,19 @@ struct Member {
   Site site;
   State state = State::kUp;
   Timestamp silent_since = kNever;  // By this node's clock.
+  std::string nats;                 // Its server's URL, if that can be reached from elsewhere.
+  std::string store;                // Changes when it starts on a new data folder.
+  Timestamp started = 0;            // By its own clock.
+};
+std::string_view to_text(Member::State state);
+
+struct Health {
+  bool in_touch = false;   // With the rest of the cluster. If not, the members' states are out of date.
+  bool caught_up = false;  // It has the cluster's entries, and the cluster has its own.
+  std::string nats;        // The server that this node is connected to.
+  std::string error;
+  std::uint64_t sent_bytes = 0;  // Of payloads.
+  std::uint64_t received_bytes = 0;
 };
 
 // Only its writer changes an entry, so entries never conflict, and readers merge them.
@@ -65,18 +78,25 @@ class Log {
   };
   virtual ~Log() = default;
 
-  // Makes it unless it exists. A new log holds one record, named "seed".
+  // Makes it unless it exists. A new log holds one record, named "seed". A cap of 0 is none.
   virtual Result<> create(std::uint64_t max_bytes) = 0;
-  // These two ask the leader.
+  // These two ask the leader. A log that does not exist has 0, and none.
   virtual Result<std::uint64_t> last_sequence() = 0;
   virtual Result<std::optional<Record>> last(std::string_view name_filter) = 0;
   // The first record at or after `sequence` whose name matches the NATS filter. A replica that is behind
   // may answer, so "none" is not final. A log that does not exist has none.
   virtual Result<std::optional<Record>> next(std::uint64_t sequence, std::string_view name_filter) = 0;
+  // What next() gives for each of `count` sequences from `from`, in one round trip: distinct records, in
+  // order.
+  virtual Result<std::vector<Record>> read(std::uint64_t from, std::size_t count,
+                                           std::string_view name_filter) = 0;
 
   // Gives the records the sequences that follow `last`. After an error or kFull some may be stored: call
   // again with the same arguments, and those that are there already, byte for byte, count as done.
   virtual Result<Appended> append(std::uint64_t last, std::span<const Record> records) = 0;
+  // For a log with many writers: stores it wherever the log ends. Returns its sequence, or nothing if the log
+  // is full. After an error it may have been stored.
+  virtual Result<std::optional<std::uint64_t>> add(const Record& record) = 0;
   virtual Result<> purge_below(std::uint64_t sequence) = 0;
   virtual Result<> erase() = 0;
 };
@@ -93,6 +113,9 @@ class Network {
   virtual std::vector<Member> members() const = 0;
   // Whether this node has lately been able to write to its own site's JetStream.
   virtual bool connected() const = 0;
+  virtual Health health() const = 0;
+  // Takes a silent node out of the members, until it is started again. Its entries stay.
+  virtual Result<> forget(const std::string& node) = 0;
 
   // Entries take effect here at once, outlast their writer and restarts, and reach every node, after a
   // partition too. An empty value removes one. Keys are tokens, as in a log's name.
@@ -100,7 +123,7 @@ class Network {
   // Waits until this node's earlier puts are durable here and, if it is connected, in NATS.
   virtual Result<> sync() = 0;
   virtual std::vector<Entry> entries(std::string_view key_prefix) const = 0;
-  // Called after any change to the members or the entries.
+  // Called after any change to the members, the entries or connected().
   virtual std::unique_ptr<Listening> watch(std::function<void()> changed) = 0;
 
   // At most once, and without waiting. Both ends use that site's own server, so nothing crosses the hub.

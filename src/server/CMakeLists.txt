@@ -1,1 +1,1 @@
-weir_library(server USES base elastic power mqtt store broker access net connectors dataflow udp programs PACKAGES tomlplusplus)
+weir_library(server USES base elastic power mqtt store broker access net connectors mesh dataflow udp programs PACKAGES tomlplusplus)

@@ -10,6 +10,7 @@
 #include "broker/consumers.h"
 #include "mqtt/topic.h"
 #include "programs/launcher.h"
+#include "server/cluster/cluster_config.h"
 #include "server/config_table.h"
 #include "server/offload_config.h"
 #include "server/operator_config.h"
@@ -234,6 +235,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) {
     root.table("elastic", [&](ConfigTable& table) { read_elastic(table, config.elastic); });
     root.tables("operator", [&](ConfigTable& table) { read_operator(table, path, config.operators); });
     root.table("offload", [&](ConfigTable& table) { read_offload(table, config.offload); });
+    root.table("cluster", [&](ConfigTable& table) { read_cluster(table, config.cluster.emplace()); });
     root.table("secrets", [&](ConfigTable& table) { read_secrets(table, config.secrets); });
   };
   WEIR_TRY(ConfigTable::read(text, path, read_root));

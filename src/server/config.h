@@ -12,6 +12,7 @@
 #include "base/time.h"
 #include "broker/channel_settings.h"
 #include "connectors/bridge_settings.h"
+#include "mesh/settings.h"
 #include "net/address.h"
 #include "net/tls_context.h"
 #include "offload/settings.h"
@@ -86,6 +87,7 @@ struct Config {
   ElasticConfig elastic;
   std::vector<programs::OperatorSettings> operators;
   offload::Settings offload;
+  std::optional<mesh::Settings> cluster;
   std::map<std::string, SecretSource> secrets;
 };
 

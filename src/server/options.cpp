@@ -70,6 +70,7 @@ Result<Setup> load_setup(ServerOptions options) {
   WEIR_TRY(programs::check_operators(config.operators));
   setup.broker = broker_settings(config.limits);
   setup.broker.channels = config.channels;
+  setup.broker.clustered = config.cluster.has_value();
   setup.policy = WEIR_TRY(access::Policy::load(config.auth));
   setup.http_tls = WEIR_TRY(load_if_given(config.http.tls));
   for (const ListenerConfig& listener : config.listeners) {

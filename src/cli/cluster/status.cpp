@@ -1,0 +1,42 @@
+#include <memory>
+
+#include "cli/report.h"
+
+namespace weir::cli {
+namespace {
+
+struct StatusOptions {
+  bool json = false;
+  ApiOptions api;
+};
+
+void print_cluster(Report& report, Value status) {
+  if (!report.get(status, "clustered").is_true())
+    return fmt::print("This server is a single node: its configuration has no [cluster].\n");
+  fmt::print("This is node {}, {}\n", report.text(status, "node"),
+             report.get(status, "connected").is_true() ? "connected to " + report.text(status, "nats")
+                                                       : "which is working on its own");
+  if (const std::string error = report.text(status, "error"); !error.empty()) fmt::print("  {}\n", error);
+  fmt::print("\n");
+  report.table("Nodes", report.get(status, "nodes"),
+               {"name", "role", "state", "nats", "sent", "received", "queued", "dropped"});
+}
+
+}  // namespace
+
+Command cluster_status_command() {
+  const auto options = std::make_shared<StatusOptions>();
+  std::vector<Option> flags = {{"--json", &options->json, "Print JSON"}};
+  options->api.add_to(flags);
+  return {"status", "Show the nodes, and what waits for each", "weir cluster status --data trial/n1/data",
+          std::move(flags), [options] {
+            return with_api(options->api, [&](const ApiClient& client) -> Result<> {
+              Report report;
+              const Value status = WEIR_TRY(report.fetch(client, "cluster"));
+              options->json ? fmt::print("{}\n", status.as_text()) : print_cluster(report, status);
+              return {};
+            });
+          }};
+}
+
+}  // namespace weir::cli
