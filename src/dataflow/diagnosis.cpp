@@ -51,13 +51,9 @@ const Reader* slowest_reader(const Flow& flow, Timestamp now) {
   return slowest;
 }
 
-std::uint64_t rows_into(const Flow& flow, const plan::Plan::Node& node) {
-  return node.source ? reader_of(flow, *node.source).records() : node.op->counters().rows_in;
-}
-
 std::string why_step_is_quiet(const Flow& flow, std::size_t index, Timestamp now) {
   const plan::Plan::Node& node = flow.plan().nodes[index];
-  const std::uint64_t rows = rows_into(flow, node);
+  const std::uint64_t rows = rows_into(flow, index);
   if (node.source && flow.plan().sources[*node.source].kind != plan::Source::Kind::Topic) return {};
   if (node.source && flow.plan().sources[*node.source].udp) {
     if (rows == 0) return "no datagram has come on " + flow.plan().sources[*node.source].identity;
@@ -106,7 +102,7 @@ std::vector<std::string> operators_of(const Flow& flow) {
     steps.push_back(JsonObject()
                         .add("operator", plan.describe(index))
                         .add_array("inputs", inputs)
-                        .add("rows_in", rows_into(flow, node))
+                        .add("rows_in", rows_into(flow, index))
                         .add("rows_out", counters.rows_out)
                         .add("held", node.op->held())
                         .add("evicted", counters.evicted)
@@ -188,6 +184,11 @@ std::vector<std::string> limit_warnings(const Flow& flow) {
     warnings.push_back(
         fmt::format("{} messages were stopped in a loop of rules, after 16 hops", flow.loops_stopped));
   return warnings;
+}
+
+std::uint64_t rows_into(const Flow& flow, std::size_t node) {
+  const plan::Plan::Node& step = flow.plan().nodes[node];
+  return step.source ? reader_of(flow, *step.source).records() : step.op->counters().rows_in;
 }
 
 std::uint64_t rows_read(const Flow& flow) {

@@ -26,5 +26,6 @@ std::vector<std::string> limit_warnings(const Flow& flow);
 void add_status(JsonObject& json, const Flow& flow, Timestamp now, bool detailed);
 
 std::uint64_t rows_read(const Flow& flow);
+std::uint64_t rows_into(const Flow& flow, std::size_t node);
 
 }  // namespace weir::dataflow

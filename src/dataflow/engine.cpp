@@ -28,6 +28,11 @@ Link* Engine::find_link(std::string_view name) {
   return &(links_[std::string(name)] = {std::string(name), kLongAgo, kLongAgo, max_wait_, {}});
 }
 
+bool Engine::is_from_its_node(const Input& input, const LiveFeed& feed) const {
+  if (feed.node().empty()) return true;
+  return input.node.empty() ? node_.empty() || node_ == feed.node() : input.node == feed.node();
+}
+
 bool Engine::route(const Input& input) {
   Link* link = find_link(input.link);
   const Timestamp arrival = link ? std::min(input.first_arrival, input.arrival) : input.arrival;
@@ -38,6 +43,7 @@ bool Engine::route(const Input& input) {
     for (LiveFeed* feed : feeds) {
       if (input.stored && (!feed->table || (!input.table.empty() && input.table != feed->table->name())))
         continue;
+      if (!is_from_its_node(input, *feed)) continue;
       matched.push_back(feed);
       chained |= feed->chained_readers > 0;
       matters |= chained || feed->stateful_readers > 0 || feed->remembers();
@@ -284,7 +290,7 @@ void Engine::on_output(const Output& output) {
 void Engine::on_rejected(const Flow& flow, const Rejection& rejection) {
   outputs_.on_rejected(flow, rejection);
   if (read_flows_.contains(&flow) && flow.kind() != Flow::Kind::Query)
-    chain(flow, rejected_topic(flow), rejection.to_json());
+    chain(flow, rejected_topic(flow.name()), rejection.to_json());
 }
 
 }  // namespace weir::dataflow

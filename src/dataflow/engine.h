@@ -20,6 +20,7 @@ struct Input {
   Timestamp first_arrival = 0;  // and when it arrived there.
   std::uint64_t line = 0;       // In a capture.
   bool ahead = false;           // Its link has older messages still to send.
+  std::string_view node;        // Of the cluster, unless it was published on this one.
 };
 
 // What a user's program has answered to some of the rows that wait for it.
@@ -76,6 +77,9 @@ class Engine final : public Outputs {
   Timestamp next_wake() const { return wakes_.empty() ? kNever : wakes_.begin()->first; }
   RuleGraph& graph() { return graph_; }
   operators::Turn& turn() { return turn_; }
+  // This node of a cluster. Without one, `node` pins nothing. Set it before adding a flow.
+  const std::string& node() const { return node_; }
+  void set_node(std::string node) { node_ = std::move(node); }
   Micros max_wait() const { return max_wait_; }
   void set_max_wait(Micros max_wait);
 
@@ -104,6 +108,8 @@ class Engine final : public Outputs {
   void update_chaining(const Flow& flow);
   void set_chained(const Flow& flow, bool chained);
 
+  void count_subscription(const LiveFeed& feed, int change);
+  bool is_from_its_node(const Input& input, const LiveFeed& feed) const;
   bool route(const Input& input);
   Link* find_link(std::string_view name);
   void advance_borrowers(LiveFeed& feed);
@@ -129,7 +135,8 @@ class Engine final : public Outputs {
   std::map<std::string, Link, std::less<>> links_;
   std::map<std::string, LiveFeed, std::less<>> feeds_;
   match::TopicTrie<std::vector<LiveFeed*>> routes_;
-  std::map<std::string, int> filter_changes_;
+  std::string node_;
+  std::map<std::string, int> subscriptions_, filter_changes_;
   std::vector<Flow*> flows_, udp_flows_;
   std::multimap<const operators::Operator*, Flow*> watchers_;
   RuleGraph graph_;

@@ -14,13 +14,21 @@ std::string Engine::feed_key(const Flow& flow, const plan::Source& source) {
          (source.udp ? source.target + ' ' : "") + source.identity;
 }
 
+// What is pinned to this node is asked of no other.
+void Engine::count_subscription(const LiveFeed& feed, int change) {
+  const std::string filter = (!node_.empty() && feed.node() == node_ ? "$local/" : "") + feed.filter();
+  const int feeds = subscriptions_[filter] += change;
+  if (feeds == 0) subscriptions_.erase(filter);
+  if (feeds == 0 || feeds == change) filter_changes_[filter] += change;
+}
+
 void Engine::attach(Reader& reader) {
   const std::string key = feed_key(reader.flow(), reader.source());
   const auto [entry, is_new] = feeds_.try_emplace(key, key, reader.source());
   LiveFeed& feed = entry->second;
   if (is_new) {
     std::vector<LiveFeed*>& feeds = routes_[feed.filter()];
-    if (feeds.empty()) ++filter_changes_[feed.filter()];
+    count_subscription(feed, 1);
     feeds.insert(std::upper_bound(feeds.begin(), feeds.end(), &feed,
                                   [](const LiveFeed* a, const LiveFeed* b) { return a->key() < b->key(); }),
                  &feed);
@@ -36,10 +44,8 @@ void Engine::detach(Reader& reader) {
   if (!feed.readers().empty()) return;
   std::vector<LiveFeed*>& feeds = routes_[feed.filter()];
   std::erase(feeds, &feed);
-  if (feeds.empty()) {
-    routes_.erase(feed.filter());
-    --filter_changes_[feed.filter()];
-  }
+  if (feeds.empty()) routes_.erase(feed.filter());
+  count_subscription(feed, -1);
   feeds_.erase(feeds_.find(feed.key()));
 }
 
@@ -64,7 +70,7 @@ void Engine::add(Flow& flow) {
   if (std::ranges::any_of(flow.plan().sources, [](const plan::Source& each) { return each.udp != nullptr; }))
     udp_flows_.push_back(&flow);
   for (Reader& reader : flow.readers()) {
-    if (reader.source().kind == plan::Source::Kind::Topic) attach(reader);
+    if (reader.source().kind == plan::Source::Kind::Topic && !flow.elsewhere) attach(reader);
   }
   for (const auto& table : flow.plan().watched_tables) watchers_.emplace(table.get(), &flow);
   graph_.add(flow);

@@ -21,6 +21,10 @@ bool Flow::reads(plan::Source::Kind kind) const {
                      [kind](const plan::Source& source) { return source.kind == kind; });
 }
 
+bool Flow::reads_datagrams() const {
+  return std::ranges::any_of(plan_.sources, [](const plan::Source& source) { return source.udp != nullptr; });
+}
+
 std::string Flow::loss() const {
   for (const plan::Plan::Node& node : plan_.nodes) {
     if (node.op->counters().dropped > 0)

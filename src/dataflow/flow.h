@@ -21,8 +21,10 @@ class Flow {
   std::list<Reader>& readers() { return readers_; }
   const std::list<Reader>& readers() const { return readers_; }
   const OutputStep& output() const { return output_; }
+  OutputStep& output() { return output_; }
   bool stateful() const { return stateful_; }
   bool reads(plan::Source::Kind kind) const;
+  bool reads_datagrams() const;
   bool reached_limit() const { return plan_.limit && plan_.limit->reached(); }
   // The first operator that has lost rows to a limit, as a message; empty if none has.
   std::string loss() const;
@@ -42,6 +44,7 @@ class Flow {
   bool load(const State& state);
 
   bool paused = false;
+  bool elsewhere = false;  // Other nodes of a cluster run it, so the engine gives it nothing.
   mutable std::uint64_t loops_stopped = 0;
 
  private:

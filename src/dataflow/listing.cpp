@@ -18,29 +18,36 @@ Result<std::vector<std::string>> explain(Program& program, const Script& script,
 
 }  // namespace
 
-JsonObject describe_object(const Object& object, Timestamp now, bool detailed) {
+JsonObject describe_object(const Object& object, Timestamp now, bool detailed, const Elsewhere& elsewhere) {
   JsonObject json;
   json.add("name", object.name).add("file", object.file.empty() ? Value() : Value::text(object.file));
   if (object.kind == sql::ObjectKind::Table) json.add("rows", object.flow->plan().root().held());
-  if (object.flow && (detailed || object.kind == sql::ObjectKind::Rule))
+  if (object.flow && object.flow->elsewhere && elsewhere.add_status) {
+    elsewhere.add_status(json, object, detailed);
+  } else if (object.flow && (detailed || object.kind == sql::ObjectKind::Rule)) {
     add_status(json, *object.flow, now, detailed);
+  }
   if (detailed || object.kind != sql::ObjectKind::Rule) json.add("sql", object.sql);
   return json;
 }
 
 Result<std::vector<std::string>> show_or_explain(Program& program, const Script& script,
-                                                 const sql::Statement& statement, bool trusted) {
+                                                 const sql::Statement& statement, bool trusted,
+                                                 const Elsewhere& elsewhere) {
   std::vector<std::string> rows;
   if (statement.kind == sql::Statement::Kind::Explain) {
-    for (const std::string& line : WEIR_TRY(explain(program, script, statement, trusted)))
-      rows.push_back(JsonObject().add("plan", line).take());
+    std::vector<std::string> lines = WEIR_TRY(explain(program, script, statement, trusted));
+    if (const Object* object = statement.query ? nullptr : WEIR_TRY(program.find(script, statement));
+        object && object->flow && object->flow->elsewhere && elsewhere.explain)
+      std::ranges::move(elsewhere.explain(*object), std::back_inserter(lines));
+    for (const std::string& line : lines) rows.push_back(JsonObject().add("plan", line).take());
   } else if (!statement.name.text.empty()) {
     const Object* object = WEIR_TRY(program.find(script, statement));
     rows.push_back(JsonObject().add("name", object->name).add("sql", object->sql).take());
   } else {
     for (const auto& [key, object] : program.objects()) {
       if (object.kind == statement.object)
-        rows.push_back(describe_object(object, program.engine().now(), false).take());
+        rows.push_back(describe_object(object, program.engine().now(), false, elsewhere).take());
     }
   }
   return rows;

@@ -5,6 +5,7 @@ namespace weir::dataflow {
 LiveFeed::LiveFeed(std::string key, const plan::Source& source)
     : key_(std::move(key)),
       filter_(source.target),
+      node_(source.node),
       settings_(source.settings),
       feed_(std::make_shared<Feed>(source)) {}
 

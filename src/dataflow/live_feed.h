@@ -34,6 +34,7 @@ class LiveFeed {
 
   const std::string& key() const { return key_; }
   const std::string& filter() const { return filter_; }
+  const std::string& node() const { return node_; }
   SourceClock& clock() { return feed_->clock(); }
   // Whether its messages teach its decoder something.
   bool remembers() const { return remembers_; }
@@ -69,6 +70,7 @@ class LiveFeed {
 
   std::string key_;
   std::string filter_;
+  std::string node_;
   std::shared_ptr<const format::Settings> settings_;
   std::shared_ptr<Feed> feed_;
   std::unique_ptr<format::MessageDecoder> decoder_;

@@ -30,4 +30,12 @@ class Outputs {
   virtual void on_rejected(const Flow& flow, const Rejection& rejection) = 0;
 };
 
+// For a flow of which only some results are wanted, or none.
+class Discard : public Outputs {
+ public:
+  void on_rows(const Flow&, std::span<const Value* const>, std::size_t, Arena&) override {}
+  void on_output(const Output&) override {}
+  void on_rejected(const Flow&, const Rejection&) override {}
+};
+
 }  // namespace weir::dataflow

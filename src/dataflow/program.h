@@ -58,6 +58,7 @@ struct ProgramOptions {
   // Each may be empty. `trusted` is whether the SQL came from a file.
   std::function<Result<void>(const plan::Plan& plan, Flow::Kind kind, bool trusted)> check_plan;
   FileCheck check_untrusted_file;
+  std::function<bool(const Flow& flow)> runs_elsewhere;
 };
 
 // The objects that exist, and their flows in an engine. Its errors are located already.

@@ -168,6 +168,7 @@ class Program::Draft {
       catalog_->tables[to_lower(item.name())] = {
           std::static_pointer_cast<operators::Table>(flow->plan().nodes.back().op), flow->plan().columns};
     }
+    flow->elsewhere = options.runs_elsewhere && options.runs_elsewhere(*flow);
     item.flow = std::move(flow);
     return {};
   }

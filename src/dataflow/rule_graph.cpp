@@ -11,7 +11,9 @@ std::string fixed_start(std::string_view filter) {
                                             : std::string(filter.substr(0, wildcard));
 }
 
-bool overlap(std::string_view a, std::string_view b) {
+}  // namespace
+
+bool filters_overlap(std::string_view a, std::string_view b) {
   if (a.starts_with('$') != b.starts_with('$')) return false;
   mqtt::Levels x(a), y(b);
   while (!x.at_end() && !y.at_end()) {
@@ -31,11 +33,9 @@ std::string filter_covering(const plan::Sink& sink) {
   return filter;
 }
 
-}  // namespace
-
-std::string rejected_topic(const Flow& flow) {
+std::string rejected_topic(std::string_view rule) {
   std::string topic = "$weir/rejected/";
-  plan::append_escaped(topic, plan::Sink::Kind::Topic, flow.name());
+  plan::append_escaped(topic, plan::Sink::Kind::Topic, rule);
   return topic;
 }
 
@@ -49,7 +49,7 @@ std::vector<RuleGraph::Topics> RuleGraph::read_by(const Flow& flow) {
 
 std::vector<RuleGraph::Topics> RuleGraph::written_by(const Flow& flow) {
   std::vector<Topics> topics;
-  if (flow.kind() != Flow::Kind::Query) topics.push_back({&flow, rejected_topic(flow), false});
+  if (flow.kind() != Flow::Kind::Query) topics.push_back({&flow, rejected_topic(flow.name()), false});
   for (const plan::Sink& sink : flow.plan().sinks) {
     if (sink.kind == plan::Sink::Kind::Topic) topics.push_back({&flow, filter_covering(sink), true});
   }
@@ -75,7 +75,7 @@ void RuleGraph::remove(const Flow& flow) {
 std::vector<const RuleGraph::Topics*> RuleGraph::overlapping(const Index& index, std::string_view filter) {
   std::vector<const Topics*> found;
   const auto consider = [&](const Topics& topics) {
-    if (overlap(topics.filter, filter)) found.push_back(&topics);
+    if (filters_overlap(topics.filter, filter)) found.push_back(&topics);
   };
   const std::string start = fixed_start(filter);
   for (std::size_t length = 0; length < start.size(); length = start.find('/', length) + 1) {

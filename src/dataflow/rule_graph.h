@@ -35,6 +35,10 @@ class RuleGraph {
   Index read_, written_;
 };
 
-std::string rejected_topic(const Flow& flow);
+// Whether some topic matches both.
+bool filters_overlap(std::string_view a, std::string_view b);
+// Matches every topic that the sink can publish to.
+std::string filter_covering(const plan::Sink& sink);
+std::string rejected_topic(std::string_view rule);
 
 }  // namespace weir::dataflow

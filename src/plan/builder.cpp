@@ -22,7 +22,8 @@ void prune_source(Source& source, ColumnList columns) {
 }
 
 void prune(Plan& plan, std::size_t index, ColumnList columns) {
-  const Plan::Node& node = plan.nodes[index];
+  Plan::Node& node = plan.nodes[index];
+  node.wanted = columns;
   node.op->prune(columns, plan.names);
   if (node.source) return prune_source(plan.sources[*node.source], std::move(columns));
   for (const std::size_t input : node.inputs) {
@@ -71,9 +72,11 @@ void Builder::depend_on_time(const Relation& relation) {
 
 void Builder::put_in_time_order(Relation& relation) {
   depend_on_time(relation);
-  if (std::exchange(relation.ordered, true)) return;
-  append(relation, operators::make_time_order(
-                       {relation.time, std::exchange(relation.tie, std::nullopt), options.limits}));
+  if (!std::exchange(relation.ordered, true)) {
+    append(relation, operators::make_time_order(
+                         {relation.time, std::exchange(relation.tie, std::nullopt), options.limits}));
+  }
+  plan.nodes[relation.node].order_is_relied_on = true;
 }
 
 void Builder::order_finished_rows(Relation& relation) {

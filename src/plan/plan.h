@@ -22,6 +22,8 @@ struct Plan {
     std::shared_ptr<operators::Operator> op;
     std::vector<std::size_t> inputs;
     std::optional<std::size_t> source;
+    operators::ColumnList wanted;     // Of its output.
+    bool order_is_relied_on = false;  // Its output is in time order, and a later step needs that.
   };
   std::vector<Node> nodes;  // Each after its inputs; the root is last.
   std::vector<Source> sources;

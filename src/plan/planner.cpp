@@ -85,7 +85,7 @@ Result<Plan> plan_statement(const Definition& definition, const Catalog& catalog
   builder.is_rule = creates && statement.object != sql::ObjectKind::Stream;
   WEIR_TRY(read_rule_options(builder, statement.options));
   const OffloadOptions offload = WEIR_TRY(read_offload_options(builder, statement.options));
-  builder.replicates = builder.plan.latency && !options.input_ends;
+  builder.replicates = builder.plan.latency && options.replicates && !options.input_ends;
 
   Relation output = WEIR_TRY(plan_query(builder, *statement.query));
   builder.order_finished_rows(output);

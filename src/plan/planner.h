@@ -29,6 +29,7 @@ struct Catalog {
 struct PlanOptions {
   bool input_ends = false;  // Topics are read from a capture, so they too can be sorted.
   operators::Limits limits;
+  bool replicates = true;  // Whether a `latency` gives keyed operators replicas on threads.
   custom::Hosting hosting;
 };
 

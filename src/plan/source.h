@@ -36,6 +36,7 @@ struct Source {
   enum class Kind { Topic, File, Table, OneRow };
   Kind kind = Kind::OneRow;
   std::string target;  // The topic filter, with `+` for each capture; or the path.
+  std::string node;    // Of a cluster, if it is pinned to one.
   Span span;
   std::shared_ptr<const format::Settings> settings;
   std::shared_ptr<const operators::Table> table;

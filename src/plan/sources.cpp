@@ -135,7 +135,8 @@ Result<void> read_time_options(Builder& builder, const sql::Expr& call, Source& 
 }
 
 Result<void> read_options(Builder& builder, const sql::Expr& call, Source& source) {
-  std::vector<std::string> known = {"time", "time_unit", "time_format", "zone", "lateness", "ahead", "idle"};
+  std::vector<std::string> known = {"time",     "time_unit", "time_format", "zone",
+                                    "lateness", "ahead",     "idle",        "node"};
   const std::span<const std::string> of_format = format::option_names();
   known.insert(known.end(), of_format.begin(), of_format.end());
   WEIR_TRY(check_options(call.name.text + "()", call.named_args, known));
@@ -155,6 +156,10 @@ Result<void> read_options(Builder& builder, const sql::Expr& call, Source& sourc
       format::parse_settings(format_options, source.kind == Source::Kind::File ? source.target : "");
   if (!settings && !settings.error().span) settings.error().span = call.span;
   source.settings = WEIR_TRY(std::move(settings));
+  if (const sql::Expr* node = find_option(call.named_args, "node")) {
+    if (source.udp) return fail_at(node->span, "udp() listens on the node that is given the statement");
+    source.node = WEIR_TRY(text_of(builder, *node));
+  }
   return read_time_options(builder, call, source);
 }
 

@@ -1,1 +1,1 @@
-weir_library(server USES base elastic power mqtt store broker access net connectors mesh dataflow udp programs PACKAGES tomlplusplus)
+weir_library(server USES base elastic power mqtt store broker access net connectors mesh dataflow cluster udp programs PACKAGES tomlplusplus)

@@ -9,9 +9,10 @@ namespace weir::server {
 Result<std::unique_ptr<Server>> start_server(Setup setup, std::span<const dataflow::Script> rule_files) {
   std::unique_ptr<Server> server = WEIR_TRY(Server::open(std::move(setup)));
   std::unique_ptr<ClusterService> cluster_service = WEIR_TRY(ClusterService::open(*server));
-  [[maybe_unused]] ClusterService& cluster = *cluster_service;
+  ClusterService& cluster = *cluster_service;
   server->add(std::move(cluster_service));
-  server->add(WEIR_TRY(open_rule_service(*server, rule_files)));
+  server->add(
+      WEIR_TRY(open_rule_service(*server, rule_files, cluster, std::make_shared<cluster::StayingAdvisor>())));
   server->add(make_admin_service(*server));
   WEIR_TRY(server->start());
   return server;

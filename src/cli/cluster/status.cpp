@@ -20,6 +20,13 @@ void print_cluster(Report& report, Value status) {
   fmt::print("\n");
   report.table("Nodes", report.get(status, "nodes"),
                {"name", "role", "state", "nats", "sent", "received", "queued", "dropped"});
+  if (report.text(status, "rule_backlog") != "0")
+    fmt::print("\n{} messages for rules wait here for NATS\n", report.text(status, "rule_backlog"));
+  report.table(
+      "Operators", report.get(status, "operators"),
+      {"rule", "id", "node", "state", "rows_out", "backlog", "predicted_usage", "measured_usage", "why"});
+  report.table("Flows", report.get(status, "flows"),
+               {"rule", "objects", "from", "to", "bytes_per_second", "backlog"});
 }
 
 }  // namespace
@@ -28,8 +35,8 @@ Command cluster_status_command() {
   const auto options = std::make_shared<StatusOptions>();
   std::vector<Option> flags = {{"--json", &options->json, "Print JSON"}};
   options->api.add_to(flags);
-  return {"status", "Show the nodes, and what waits for each", "weir cluster status --data trial/n1/data",
-          std::move(flags), [options] {
+  return {"status", "Show the nodes, where operators run, and what waits",
+          "weir cluster status --data trial/n1/data", std::move(flags), [options] {
             return with_api(options->api, [&](const ApiClient& client) -> Result<> {
               Report report;
               const Value status = WEIR_TRY(report.fetch(client, "cluster"));

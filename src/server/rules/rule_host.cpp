@@ -3,10 +3,10 @@
 #include "base/check.h"
 #include "base/log.h"
 #include "connectors/bridge_route.h"
-#include "data/convert.h"
 #include "format/capture.h"
-#include "mqtt/properties.h"
 #include "mqtt/topic.h"
+#include "server/cluster/rules/cluster_rules.h"
+#include "server/rules/message_input.h"
 #include "server/rules/offload.h"
 #include "server/rules/rule_policy.h"
 
@@ -24,18 +24,6 @@ constexpr std::size_t kMaxCheckpointBacklog = std::size_t{2} << 20;
 constexpr Micros kLongestWaitForClock = kMinute;
 constexpr Micros kRetryDelay = 5 * kMillisecond;
 
-dataflow::Input to_input(const broker::Message& message, Timestamp arrival) {
-  dataflow::Input input{message.topic, message.payload, arrival};
-  if (message.properties.empty()) return input;
-  const mqtt::Properties properties{message.properties};
-  const Value first_arrival = parse_number(properties.user(connectors::kArrivalProperty).value_or(""));
-  if (!first_arrival.is(Type::Int) || first_arrival.as_int() < 0) return input;
-  input.link = properties.user(connectors::kLinkProperty).value_or("");
-  input.first_arrival = first_arrival.as_int();
-  input.ahead = properties.user(connectors::kAheadProperty).has_value();
-  return input;
-}
-
 }  // namespace
 
 RuleHost::RuleHost(broker::LocalBroker& broker, const Setup& setup, const std::function<void()>& ready)
@@ -47,6 +35,7 @@ RuleHost::RuleHost(broker::LocalBroker& broker, const Setup& setup, const std::f
       udp_(program_.engine(), setup.config.offload, ready),
       store_(program_, outputs_),
       elasticity_(static_cast<int>(workers_.size()), setup.options.data_folder) {
+  if (setup.config.cluster) program_.engine().set_node(setup.config.cluster->node);
   outputs_.check_target = std::bind_front(&RuleHost::check_target, this);
 }
 
@@ -54,10 +43,12 @@ dataflow::ProgramOptions RuleHost::program_options() {
   return {
       .planning = {.hosting = {.launcher = launcher_, .blocks = false}},
       .check_plan = [this](const plan::Plan& plan, dataflow::Flow::Kind kind, bool trusted) -> Result<void> {
+        WEIR_TRY(check_nodes(plan, kind, trusted));
         WEIR_TRY(check_plan(plan, kind, trusted, *allow_, *outbox_));
         return kind == dataflow::Flow::Kind::Query ? Result<void>{} : udp_.check(plan);
       },
-      .check_untrusted_file = [this](const std::string& path) { return allow_->check_file(path); }};
+      .check_untrusted_file = [this](const std::string& path) { return allow_->check_file(path); },
+      .runs_elsewhere = std::bind_front(&RuleHost::runs_elsewhere, this)};
 }
 
 // [allow] may have changed since the rule was made, and a path's columns may lead through a symbolic link.
@@ -87,7 +78,7 @@ Result<std::unique_ptr<RuleHost>> RuleHost::open(broker::LocalBroker& broker, co
 
   std::vector<std::string> filters, none;
   host->program_.engine().take_filter_changes(filters, none);
-  filters.emplace_back(connectors::kHeartbeatTopic);
+  filters.push_back((setup.config.cluster ? "$local/" : "") + std::string(connectors::kHeartbeatTopic));
   for (const std::string& filter : filters) ++host->filter_users_[filter];
   WEIR_TRY(host->consumer_->set_filters(filters));
   host->table_files_.update(host->program_);
@@ -176,11 +167,7 @@ bool RuleHost::take_messages() {
                                  input.link, input.first_arrival});
       }
     }
-    if (delivery.sequence == 0) continue;
-    auto& acknowledgements = commit_.acknowledgements;
-    if (!acknowledgements.empty() && acknowledgements.back().channel == delivery.channel)
-      acknowledgements.pop_back();
-    acknowledgements.push_back({delivery.sequence, delivery.channel});
+    acknowledge(commit_, delivery);
   }
   advance(engine.now());
   batch_.clear();
@@ -263,10 +250,12 @@ void RuleHost::reload_tables(Timestamp now) {
 }
 
 void RuleHost::reload_table(const dataflow::Object& table) {
+  if (!is_at_home(dataflow::object_key(table.kind, table.name))) return;
   store_.note_advance(program_.engine().now());
   const Result<void> filled = program_.fill_table(table);
   if (!filled) return log::error("table {} keeps its rows: {}", table.name, filled.error().message);
   store_.note_table(table);
+  if (cluster_) cluster_->publisher().put_rows(table, wall_now());
   log::info("table {} was read again", table.name);
 }
 

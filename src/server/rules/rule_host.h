@@ -13,7 +13,13 @@
 #include "server/rules/table_files.h"
 #include "udp/sources.h"
 
+namespace weir::cluster {
+struct Definition;
+}
+
 namespace weir::server {
+
+class ClusterRules;
 
 // A server's rules, between the broker and the engine. It has no thread and takes the time as an argument:
 // one caller at a time drives it.
@@ -35,6 +41,12 @@ class RuleHost {
   // Streams a capture of what the rules are given, in their order.
   void record(std::vector<std::string> filters, std::shared_ptr<net::HttpReply> reply, Timestamp now);
 
+  // In a cluster, before configure(). adopt() then takes on what other nodes have defined.
+  Result<void> join(ClusterRules& cluster, Timestamp now);
+  void adopt(Timestamp now);
+  const ClusterRules* cluster() const { return cluster_; }
+
+  connectors::Outbox& outbox() { return *outbox_; }
   const dataflow::Program& program() const { return program_; }
   const connectors::Outbox& outbox() const { return *outbox_; }
   const Elasticity& elasticity() const { return elasticity_; }
@@ -68,10 +80,19 @@ class RuleHost {
   // Brings the rules to a point at which they can be changed.
   void settle(Timestamp now);
   Result<std::vector<dataflow::Change>> apply(const dataflow::Edit& edit);
+  Result<std::vector<dataflow::Change>> apply_here(const dataflow::Edit& edit);
+  void set_paused(const dataflow::Object& rule, bool paused);
   void seed_table(const dataflow::Flow& table);
   Result<void> execute(const dataflow::Script& script, const sql::Statement& statement, std::string& answer);
   Result<void> start_query(const dataflow::Script& script, const sql::Statement& statement,
                            const std::shared_ptr<net::HttpReply>& reply, std::string& answer);
+
+  bool runs_elsewhere(const dataflow::Flow& flow) const;
+  Result<void> adopt_all(std::span<const cluster::Definition* const> definitions);
+  void adopt_condition(const dataflow::Object& object, const cluster::Definition& definition);
+  bool is_at_home(const std::string& key) const;
+  void keep_other_nodes_files(dataflow::Edit& edit) const;
+  Result<void> check_nodes(const plan::Plan& plan, dataflow::Flow::Kind kind, bool trusted);
 
   broker::LocalBroker& broker_;
   std::shared_ptr<const AllowList> allow_;
@@ -96,6 +117,10 @@ class RuleHost {
   Timestamp next_file_poll_ = 0;
   std::uint64_t queries_started_ = 0;
   bool recovered_ = false;
+
+  ClusterRules* cluster_ = nullptr;
+  std::map<std::string, Timestamp> adopted_rows_;  // The stamp of each file table's.
+  std::string forward_to_;                         // The node whose file the last statement reads.
 };
 
 }  // namespace weir::server

@@ -1,8 +1,10 @@
 // The half of RuleHost that carries out statements.
 #include "base/log.h"
 #include "dataflow/listing.h"
+#include "server/cluster/rules/cluster_rules.h"
 #include "server/rules/rule_host.h"
 #include "server/rules/rule_policy.h"
+#include "server/rules/rule_report.h"
 
 namespace weir::server {
 namespace {
@@ -56,6 +58,19 @@ void RuleHost::settle(Timestamp now) {
 }
 
 Result<std::vector<dataflow::Change>> RuleHost::apply(const dataflow::Edit& edit) {
+  std::vector<dataflow::Change> changes = WEIR_TRY(apply_here(edit));
+  if (cluster_) WEIR_TRY(cluster_->publisher().put_changes(program_, changes, wall_now()));
+  return changes;
+}
+
+void RuleHost::set_paused(const dataflow::Object& rule, bool paused) {
+  store_.note_advance(program_.engine().now());
+  store_.note_pause(dataflow::object_key(rule.kind, rule.name), paused);
+  program_.engine().set_paused(*rule.flow, paused);
+  udp_.follow();
+}
+
+Result<std::vector<dataflow::Change>> RuleHost::apply_here(const dataflow::Edit& edit) {
   if (edit.puts.empty() && edit.drops.empty() && !edit.user_operators) return std::vector<dataflow::Change>{};
   std::vector<std::string> abandoned;
   for (const std::string& key : edit.drops) {
@@ -100,6 +115,7 @@ Result<void> RuleHost::configure(const Setup& setup, std::span<const dataflow::S
     store_.note_max_wait(setup.config.rules.max_wait);
   }
   dataflow::Edit edit = WEIR_TRY(program_.edit_for_files(files));
+  if (cluster_) keep_other_nodes_files(edit);
   if (auto declared = programs::declarations_of(setup.config.operators);
       declared != program_.user_operators())
     edit.user_operators = std::move(declared);
@@ -109,6 +125,7 @@ Result<void> RuleHost::configure(const Setup& setup, std::span<const dataflow::S
         : log::info("{}", describe(change));
   }
   launcher_->configure(setup.config.operators);
+  if (cluster_) cluster_->configure(setup);
   elasticity_.configure(setup.config.elastic, program_);
   commit(true);
   return {};
@@ -117,7 +134,8 @@ Result<void> RuleHost::configure(const Setup& setup, std::span<const dataflow::S
 Result<void> RuleHost::execute(const dataflow::Script& script, const sql::Statement& statement,
                                std::string& answer) {
   if (statement.kind == Kind::Show || statement.kind == Kind::Explain) {
-    for (const std::string& row : WEIR_TRY(show_or_explain(program_, script, statement, false)))
+    for (const std::string& row :
+         WEIR_TRY(show_or_explain(program_, script, statement, false, view_of_cluster(*this))))
       answer += row + '\n';
     if (statement.kind == Kind::Explain && !statement.query) {
       for (const std::string& line : udp_.places_of(WEIR_TRY(program_.find(script, statement))->flow.get()))
@@ -130,10 +148,9 @@ Result<void> RuleHost::execute(const dataflow::Script& script, const sql::Statem
   if (statement.kind == Kind::Pause || statement.kind == Kind::Resume) {
     const dataflow::Object& rule = *WEIR_TRY(program_.find(script, statement));
     const bool paused = statement.kind == Kind::Pause;
-    store_.note_advance(program_.engine().now());
-    store_.note_pause(dataflow::object_key(rule.kind, rule.name), paused);
-    program_.engine().set_paused(*rule.flow, paused);
-    udp_.follow();
+    set_paused(rule, paused);
+    if (cluster_)
+      cluster_->publisher().put_pause(dataflow::object_key(rule.kind, rule.name), paused, wall_now());
     answer += result_line(rule.kind, rule.name, paused ? "paused" : "resumed").take() + '\n';
     return {};
   }
@@ -193,18 +210,27 @@ void RuleHost::run_sql(std::string text, std::shared_ptr<net::HttpReply> reply, 
   for (const sql::Statement& statement : script->statements) {
     program_.engine().collect(true);
     store_.note_sent();
+    forward_to_.clear();
     const bool selects = statement.kind == Kind::Select;
     const Result<void> done = selects ? start_query(*script, statement, reply, response.body)
                                       : execute(*script, statement, response.body);
     if (done && selects) return;
     changes |= done && statement.kind != Kind::Show && statement.kind != Kind::Explain;
     if (done) continue;
+    if (!forward_to_.empty()) {
+      commit(true);
+      return cluster_->forward(forward_to_, script->text->substr(statement.span.offset),
+                               std::move(response.body), std::move(reply));
+    }
     response.status = done.error().span ? 400 : 409;
     response.body += error_line(done.error());
     break;
   }
   if (!changes) return reply->send(response);
-  commit(true, [reply = std::move(reply), response = std::move(response)] { reply->send(response); });
+  const std::function<void()> answer = [reply = std::move(reply), response = std::move(response)] {
+    reply->send(response);
+  };
+  commit(true, cluster_ ? cluster_->confirming(answer) : answer);
 }
 
 }  // namespace weir::server

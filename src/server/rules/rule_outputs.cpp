@@ -71,7 +71,7 @@ void RuleOutputs::send_owed(const dataflow::Program& program) {
 }
 
 void RuleOutputs::on_rejected(const dataflow::Flow& flow, const dataflow::Rejection& rejection) {
-  if (!muted) publish(dataflow::rejected_topic(flow), rejection.to_json(), 0, false);
+  if (!muted) publish(dataflow::rejected_topic(flow.name()), rejection.to_json(), 0, false);
 }
 
 void RuleOutputs::move_into(broker::Commit& commit, connectors::Outbox& outbox) {

@@ -4,6 +4,7 @@
 #include "dataflow/diagnosis.h"
 #include "dataflow/listing.h"
 #include "dataflow/program_status.h"
+#include "server/cluster/rules/cluster_rules.h"
 #include "server/rules/elasticity_report.h"
 
 namespace weir::server {
@@ -20,8 +21,9 @@ std::vector<const dataflow::Object*> rules_of(const RuleHost& host) {
 }
 
 std::string describe(const RuleHost& host, const dataflow::Object& object, Timestamp now, bool detailed) {
-  JsonObject json = dataflow::describe_object(object, now, detailed);
-  if (object.kind == sql::ObjectKind::Rule) describe_elasticity(json, host.elasticity(), object.name);
+  JsonObject json = dataflow::describe_object(object, now, detailed, view_of_cluster(host));
+  if (object.kind == sql::ObjectKind::Rule && !object.flow->elsewhere)
+    describe_elasticity(json, host.elasticity(), object.name);
   const std::vector<plan::Sink>& sinks = object.flow->plan().sinks;
   if (std::all_of(sinks.begin(), sinks.end(),
                   [](const plan::Sink& sink) { return sink.kind == plan::Sink::Kind::Topic; }))
@@ -45,6 +47,13 @@ std::uint64_t sum_over_operators(const Flow& flow, Count count) {
 
 }  // namespace
 
+dataflow::Elsewhere view_of_cluster(const RuleHost& host) {
+  if (!host.cluster()) return {};
+  const std::shared_ptr<const cluster::Overview> overview = host.cluster()->overview();
+  return {std::bind_front(&cluster::Overview::add_rule_status, overview),
+          std::bind_front(&cluster::Overview::explain, overview)};
+}
+
 std::vector<std::string> list_rules(const RuleHost& host, Timestamp now) {
   std::vector<std::string> rules;
   for (const dataflow::Object* rule : rules_of(host)) rules.push_back(describe(host, *rule, now, false));
@@ -64,14 +73,15 @@ Result<std::string> describe_rule(const RuleHost& host, std::string_view name, T
 
 void write_rule_metrics(MetricsWriter& out, const RuleHost& host) {
   using operators::Operator;
-  const std::vector<const dataflow::Object*> rules = rules_of(host);
+  std::vector<const dataflow::Object*> rules = rules_of(host);
+  out.gauge("weir_rules", "Rules that exist.", static_cast<double>(rules.size()));
+  std::erase_if(rules, [](const dataflow::Object* rule) { return rule->flow->elsewhere; });
   const auto family = [&](std::string_view name, std::string_view type, std::string_view help,
                           const std::function<std::uint64_t(const Flow&)>& value) {
     out.family(name, type, help);
     for (const dataflow::Object* rule : rules)
       out.sample(static_cast<double>(value(*rule->flow)), {{"rule", rule->name}});
   };
-  out.gauge("weir_rules", "Rules that exist.", static_cast<double>(rules.size()));
   out.counter("weir_rule_checkpoints_total", "Checkpoints of the rules' state.",
               static_cast<double>(host.checkpoints()));
   family("weir_rule_rows_in_total", "counter", "Records that a rule's sources have read.",

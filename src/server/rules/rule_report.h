@@ -1,11 +1,14 @@
 #pragma once
 
 #include "base/metrics.h"
+#include "dataflow/listing.h"
 #include "server/rules/rule_host.h"
 
 // What the API and /metrics say of the rules.
 namespace weir::server {
 
+// As of the last ClusterRules::refresh.
+dataflow::Elsewhere view_of_cluster(const RuleHost& host);
 // A JSON object for each rule.
 std::vector<std::string> list_rules(const RuleHost& host, Timestamp now);
 // Everything about one rule or table, as JSON.

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "data/json_object.h"
 #include "mqtt/topic.h"
+#include "server/cluster/rules/cluster_rules.h"
 #include "server/rules/offload.h"
 #include "server/rules/rule_report.h"
 #include "sql/parser.h"
@@ -18,16 +19,27 @@ namespace {
 using Reply = std::shared_ptr<net::HttpReply>;
 constexpr std::string_view kRulesPath = "/api/v1/rules";
 
+bool asks_for_status(const std::string& text) {
+  const auto statements = sql::parse_statements(text);
+  return statements && std::ranges::any_of(*statements, [](const sql::Statement& each) {
+           return each.kind == sql::Statement::Kind::Show || each.kind == sql::Statement::Kind::Explain;
+         });
+}
+
 class RuleService final : public Service {
  public:
   ~RuleService() override {
+    if (cluster_) cluster_->stop_serving();
     post([this] { stopping_ = true; });
     if (thread_.joinable()) thread_.join();
+    cluster_.reset();
     host_.reset();
   }
 
-  Result<void> open(Server& server, std::span<const dataflow::Script> files) {
+  Result<void> open(Server& server, std::span<const dataflow::Script> files, ClusterService& cluster,
+                    std::shared_ptr<cluster::Advisor> advisor) {
     host_ = WEIR_TRY(RuleHost::open(server.broker(), server.setup(), wall_now(), [this] { post({}); }));
+    if (cluster.network()) WEIR_TRY(join(server, cluster, std::move(advisor)));
     WEIR_TRY(host_->configure(server.setup(), files, wall_now()));
     thread_ = std::thread([this] { run(); });
     pthread_setname_np(thread_.native_handle(), "weir-rules");
@@ -47,12 +59,13 @@ class RuleService final : public Service {
       reply->send(
           {405, "application/json", error_line({"this path takes " + method, {}, {}}), {{"Allow", method}}});
     } else if (is_sql) {
-      post(
-          [this, sql = request.body, reply]() mutable { host_->run_sql(std::move(sql), reply, wall_now()); });
+      const auto run = [this, sql = request.body, reply] { host_->run_sql(sql, reply, wall_now()); };
+      cluster_&& asks_for_status(request.body) ? post_with_status(run) : post(run);
     } else if (path == kRulesPath) {
-      post([this, reply] { reply->send(json_response(json_array(list_rules(*host_, wall_now())))); });
+      post_with_status(
+          [this, reply] { reply->send(json_response(json_array(list_rules(*host_, wall_now())))); });
     } else if (path.starts_with(kRulesPath)) {
-      post([this, name = path.substr(kRulesPath.size() + 1), reply] { send_rule(name, *reply); });
+      post_with_status([this, name = path.substr(kRulesPath.size() + 1), reply] { send_rule(name, *reply); });
     } else {
       record(request, reply);
     }
@@ -61,6 +74,7 @@ class RuleService final : public Service {
 
   void write_metrics(MetricsWriter& out) override {
     call([&] { write_rule_metrics(out, *host_); });
+    if (cluster_) cluster_->write_metrics(out);
   }
 
   Result<> reload(const Setup& setup) override {
@@ -71,6 +85,26 @@ class RuleService final : public Service {
   }
 
  private:
+  Result<void> join(Server& server, ClusterService& cluster, std::shared_ptr<cluster::Advisor> advisor) {
+    const auto adopt = [this](const std::function<void()>& done) {
+      post([this, done] {
+        host_->adopt(wall_now());
+        done();
+      });
+    };
+    const auto run_sql = [this](const std::string& sql, const Reply& reply) {
+      post([this, sql, reply] { host_->run_sql(sql, reply, wall_now()); });
+    };
+    cluster_ =
+        WEIR_TRY(ClusterRules::open(server, cluster, std::move(advisor), host_->outbox(), {adopt, run_sql}));
+    return host_->join(*cluster_, wall_now());
+  }
+
+  // In a cluster, once the other nodes have said how their work goes.
+  void post_with_status(const std::function<void()>& task) {
+    cluster_ ? cluster_->refresh([this, task] { post(task); }) : post(task);
+  }
+
   void send_rule(const std::string& name, net::HttpReply& reply) const {
     const Result<std::string> rule = describe_rule(*host_, name, wall_now());
     reply.send(rule ? json_response(*rule) : error_response(404, rule.error()));
@@ -136,6 +170,7 @@ class RuleService final : public Service {
   bool woken_ = false;
   bool stopping_ = false;
   std::unique_ptr<RuleHost> host_;
+  std::unique_ptr<ClusterRules> cluster_;
   std::thread thread_;
 };
 
@@ -148,9 +183,11 @@ Result<std::vector<dataflow::Script>> load_rule_files(const std::vector<std::str
   return scripts;
 }
 
-Result<std::unique_ptr<Service>> open_rule_service(Server& server, std::span<const dataflow::Script> files) {
+Result<std::unique_ptr<Service>> open_rule_service(Server& server, std::span<const dataflow::Script> files,
+                                                   ClusterService& cluster,
+                                                   std::shared_ptr<cluster::Advisor> advisor) {
   auto service = std::make_unique<RuleService>();
-  WEIR_TRY(service->open(server, files));
+  WEIR_TRY(service->open(server, files, cluster, std::move(advisor)));
   return service;
 }
 

@@ -29,7 +29,8 @@ enum class Note : std::uint8_t {
   Rewind,
   Table,
   EditWithOperators,
-  Answers
+  Answers,
+  Origin  // Of the message that follows.
 };
 
 Result<void> check_version(ByteReader& in) {
@@ -59,6 +60,10 @@ bool replay_answers(dataflow::Program& program, ByteReader& in) {
 
 void RuleStore::note_input(const dataflow::Input& input) {
   ByteWriter out(journal_);
+  if (!input.node.empty()) {
+    out.fixed(Note::Origin);
+    out.text(input.node);
+  }
   const Note linked = input.ahead ? Note::OvertakingMessage : Note::LinkedMessage;
   out.fixed(input.stored ? Note::StoredMessage : input.link.empty() ? Note::Message : linked);
   out.text(input.topic);
@@ -220,6 +225,13 @@ Result<void> RuleStore::replay(std::string_view entries) {
       case Note::StoredMessage:
       case Note::OvertakingMessage:
       case Note::LinkedMessage: engine.ingest(read_input(kind, in)); break;
+      case Note::Origin: {
+        const std::string_view node = in.text();
+        dataflow::Input input = read_input(in.fixed<Note>(), in);
+        input.node = node;
+        engine.ingest(input);
+        break;
+      }
       case Note::Advance: engine.advance(in.fixed<Timestamp>()); break;
       case Note::Resume: engine.resume(in.fixed<Timestamp>()); break;
       case Note::Rewind: engine.rewind(in.fixed<Timestamp>()); break;

@@ -1,0 +1,1 @@
+weir_library(cluster USES dataflow mesh PACKAGES libzstd)

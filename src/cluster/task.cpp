@@ -1,0 +1,84 @@
+#include "cluster/task.h"
+
+#include "dataflow/diagnosis.h"
+#include "dataflow/program_status.h"
+
+namespace weir::cluster {
+
+StepCounts counts_of(const dataflow::Flow& flow, std::size_t node) {
+  const operators::Operator& op = *flow.plan().nodes[node].op;
+  return {dataflow::rows_into(flow, node), op.counters().rows_out, op.held(), op.counters().evicted,
+          op.counters().dropped};
+}
+
+Result<std::unique_ptr<Task>> make_task(Context& context, const InstanceSpec& spec,
+                                        const std::atomic<bool>& stopping) {
+  if (spec.kind == StageKind::Select) return make_select_task(context, spec, stopping);
+  if (spec.kind == StageKind::Echo) return make_echo_task(context, spec, stopping);
+  std::unique_ptr<PlanTask> task =
+      spec.kind == StageKind::Keyed ? make_keyed_task(context) : make_message_task(context);
+  WEIR_TRY(task->open(spec, stopping));
+  return task;
+}
+
+Result<> PlanTask::open(const InstanceSpec& spec, const std::atomic<bool>& stopping) {
+  rule_ = WEIR_TRY(LoadedRule::load(*spec.deployment, *this, context_.hosting(stopping)));
+  const plan::Plan& plan = rule_->plan();
+  stage_ = &rule_->stages.at(spec.stage_index);
+  writer_ = std::make_unique<ChunkWriter>(columns_leaving(plan, stage_->nodes.back()));
+  plan.nodes[stage_->nodes.back()].op->connect(writer_.get());
+  in_arrival_order = !stage_->is_window;
+  goes_by_time = cluster::goes_by_time(plan);
+  clocks_run = plan.sources.front().rules.advances_when_idle;
+  moves = stage_->moves;
+  latency = plan.latency;
+  return {};
+}
+
+Result<> PlanTask::follow(const InstanceSpec& spec) {
+  rule_names_ = spec.rules;
+  return {};
+}
+
+void PlanTask::on_rejected(const dataflow::Flow& flow, const dataflow::Rejection& rejection) {
+  if (replaying || &flow != rule_->flow) return;
+  for (const std::string& name : rule_names_)
+    context_.publish_rejection(dataflow::rejected_topic(name), rejection.to_json());
+}
+
+void PlanTask::add_status(WorkStatus& status) const {
+  const dataflow::Flow& flow = *rule_->flow;
+  for (const std::size_t node : stage_->nodes) status.steps.push_back(counts_of(flow, node));
+  for (const dataflow::Verdict reason : dataflow::kReasons) {
+    status.rejected.push_back(flow.rejected(reason).count);
+    for (const dataflow::Rejection& rejection : flow.rejected(reason).recent)
+      status.rejected_samples.push_back(rejection.to_json());
+  }
+  for (const dataflow::MissingField& field : dataflow::missing_fields(flow))
+    status.missing.push_back(
+        {field.name, field.rows, field.never_seen, field.nearest, dataflow::describe_never_seen(field)});
+  status.messages = dataflow::rows_read(flow);
+  status.rows_out = writer_->counters().rows_in;
+  status.unusable = dataflow::unusable_values(flow);
+  status.warnings = dataflow::limit_warnings(flow);
+  for (std::string& warning : dataflow::program_warnings(flow)) status.warnings.push_back(std::move(warning));
+  status.restarting = dataflow::is_restarting(flow);
+}
+
+StoredState StoredState::from(operators::Snapshot snapshot) {
+  StoredState stored{std::move(snapshot.shared), {}, {}};
+  for (auto& [group, bytes] : snapshot.groups) {
+    stored.groups.push_back(group);
+    stored.group_states.push_back(std::move(bytes));
+  }
+  return stored;
+}
+
+void StoredState::add_to(operators::Snapshot& snapshot, GroupRange range) const {
+  snapshot.shared = shared;
+  for (std::size_t i = 0; i < std::min(groups.size(), group_states.size()); ++i) {
+    if (range.from <= groups[i] && groups[i] < range.to) snapshot.groups[groups[i]] = group_states[i];
+  }
+}
+
+}  // namespace weir::cluster
