@@ -47,8 +47,9 @@ function(weir_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS unit)
 endfunction()
 
-# weir_pytest_suites(PREFIX) makes a test of each test_*.py in the folder, run against the built program.
+# weir_pytest_suites(PREFIX [LABEL...]) makes a test of each test_*.py in the folder, run against the built program.
 function(weir_pytest_suites prefix)
+  set(labels e2e ${ARGN})
   # Debian's own interpreter is the one that sees python3-paho-mqtt and python3-pytest.
   find_program(WEIR_PYTHON python3 HINTS /usr/bin REQUIRED)
   file(GLOB suites CONFIGURE_DEPENDS test_*.py)
@@ -56,6 +57,6 @@ function(weir_pytest_suites prefix)
     get_filename_component(name ${suite} NAME_WE)
     string(REGEX REPLACE "^test_" "${prefix}_" name ${name})
     add_test(NAME ${name} COMMAND ${WEIR_PYTHON} -B -m pytest -q ${suite})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 900 LABELS e2e ENVIRONMENT WEIR=$<TARGET_FILE:weir>)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 LABELS "${labels}" ENVIRONMENT WEIR=$<TARGET_FILE:weir>)
   endforeach()
 endfunction()

@@ -82,6 +82,7 @@ void dispatch_matches(State& state, Routed& routed, bool log) {
 }
 
 void route_matches(State& state, Routed& routed, bool log) {
+  if (state.tap) state.tap->note(routed.message);
   if (!routed.message.retain || !routed.message.origin.empty()) return dispatch_matches(state, routed, log);
   Message message = routed.message;
   if (state.settings.clustered) message.arrival = next_retained_time(state, message);

@@ -14,6 +14,7 @@
 #include "broker/retained.h"
 #include "broker/settings.h"
 #include "broker/statistics.h"
+#include "broker/tap.h"
 
 namespace weir::broker {
 
@@ -119,6 +120,7 @@ struct State {
   Channels channels;
   Retained retained;
   ClusterState cluster;
+  std::unique_ptr<Tap> tap;  // Null while nobody looks.
   Journal journal;
   std::set<Timer> timers;
   Instant system_timer = kNever;

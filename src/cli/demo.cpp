@@ -3,9 +3,10 @@
 #include <filesystem>
 
 #include "base/file.h"
-#include "cli/demo/plant.h"
+#include "cli/demo/clients.h"
 #include "cli/sql_input.h"
 #include "server/assembly.h"
+#include "server/console/console_service.h"
 
 namespace weir::cli {
 namespace {
@@ -18,8 +19,10 @@ struct DemoOptions {
 // A broker that is installed already often has the usual ports.
 Result<std::unique_ptr<server::Server>> start(server::ServerOptions options, const dataflow::Script& rules) {
   const auto attempt = [&] {
-    return server::load_setup(options).and_then(
-        [&](server::Setup setup) { return server::start_server(std::move(setup), {&rules, 1}); });
+    return server::load_setup(options).and_then([&](server::Setup setup) {
+      setup.broker.channels = {{"trips", {std::string(Plant::kTrips)}, Plant::kTripDeadline}};
+      return server::start_server(std::move(setup), {&rules, 1});
+    });
   };
   if (auto server = attempt(); server || (!options.mqtt_address.empty() && !options.http_address.empty()))
     return server;
@@ -32,37 +35,33 @@ Result<std::unique_ptr<server::Server>> start(server::ServerOptions options, con
 void introduce(const server::Server& server, const std::string& folder) {
   const net::Address mqtt = server.mqtt_address();
   fmt::print(stderr,
-             "\nA simulated plant publishes on plant/#, and these rules run on it:\n\n{}\n"
-             "Their results follow. From another terminal, try:\n\n"
-             "  mosquitto_sub -h {} -p {} -t 'results/#' -v\n"
-             "  weir sql --data {} \"SELECT device, temp FROM readings WHERE temp > 70\"\n"
-             "  weir status --data {} too_hot\n\nCtrl-C stops the demo.\n\n",
-             Plant::kRules, mqtt.host, mqtt.port, folder, folder);
+             "\nA simulated plant publishes on plant/#, and these rules run on it:\n\n{0}\n"
+             "Watch below, every half minute, for:\n\n"
+             "  a held alarm       results/too_hot/oven, once it has been over 90 degrees for 2 s\n"
+             "  a silent sensor    results/quiet/chiller, 3 s after its last reading\n"
+             "  a content filter   plant/north/pump1, the one reading with {4}\n"
+             "  an urgent channel  {5}, sent ahead of all else with a deadline of {6}\n\n"
+             "From another terminal, try:\n\n"
+             "  mosquitto_sub -h {1} -p {2} -t 'results/#' -v\n"
+             "  mosquitto_sub -h {1} -p {2} -t '$where/temp > 90/plant/#' -v\n"
+             "  weir sql --data {3} \"SELECT device, temp FROM readings WHERE temp > 70\"\n"
+             "  weir status --data {3} too_hot\n\n"
+             "Open the console: {7}\n\nCtrl-C stops the demo.\n\n",
+             Plant::kRules, mqtt.host, mqtt.port, folder, Plant::kShaking, Plant::kTrips,
+             format_duration(Plant::kTripDeadline), server::console_url(server));
 }
 
-Result<> run_plant(server::Server& server, Instant end) {
-  broker::LocalBroker& broker = server.broker();
-  const std::unique_ptr<broker::Consumer> results =
-      WEIR_TRY(broker.open_consumer({.name = "demo", .ready = [] {}}));
-  WEIR_TRY(results->set_filters(std::vector<std::string>{"results/#"}));
+Result<> run_plant(DemoClients& clients, Instant end) {
   sigset_t stop;
   sigemptyset(&stop);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stop, signal);
   const timespec period{0, Plant::kPeriod * 1000};
   Plant plant;
-  std::vector<broker::Delivery> batch;
   do {
-    const std::vector<Plant::Reading> readings = plant.step(wall_now());
-    broker::Commit commit;
-    for (const Plant::Reading& reading : readings)
-      commit.messages.push_back({reading.topic, reading.payload});
-    WEIR_TRY(broker.commit(std::move(commit)));
-    while (results->take(batch, 64)) {
-      for (const broker::Delivery& each : batch)
-        fmt::print("{} {}\n", each.message->topic, each.message->payload);
-    }
+    WEIR_TRY(clients.exchange(plant.step(wall_now())));
     if (std::fflush(stdout) != 0) break;
   } while (sigtimedwait(&stop, nullptr, &period) < 0 && monotonic_now() < end);
+  clients.close();
   return {};
 }
 
@@ -70,8 +69,10 @@ Result<> run_in(const DemoOptions& options, Instant end) {
   const dataflow::Script rules = WEIR_TRY(dataflow::Script::parse(std::string(Plant::kRules), "the demo"));
   server::prepare_process();
   const std::unique_ptr<server::Server> server = WEIR_TRY(start(options.server, rules));
+  DemoClients clients;
+  WEIR_TRY(clients.connect(server->mqtt_address()));
   introduce(*server, options.server.data_folder);
-  return run_plant(*server, end);
+  return run_plant(clients, end);
 }
 
 ExitStatus demo(DemoOptions options) {
@@ -99,7 +100,7 @@ Command demo_command() {
       "Run a server with a simulated plant and example rules",
       "weir demo",
       {{"--mqtt", &options->server.mqtt_address, "Where to listen for MQTT (127.0.0.1:1883, or a free port)"},
-       {"--http", &options->server.http_address, "Where to serve the API (127.0.0.1:9883, or a free port)"},
+       {"--http", &options->server.http_address, "Where to serve the console (127.0.0.1:9883, or a free port)"},
        {"--data", &options->server.data_folder, "The data folder (a temporary one)"},
        {"--for", &options->duration, "Stop after this long"}},
       [options] { return demo(*options); }};

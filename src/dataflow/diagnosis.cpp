@@ -4,6 +4,7 @@
 #include "data/json.h"
 #include "dataflow/live_feed.h"
 #include "dataflow/program_status.h"
+#include "operators/replicas/replicated.h"
 
 namespace weir::dataflow {
 namespace {
@@ -99,12 +100,14 @@ std::vector<std::string> operators_of(const Flow& flow) {
     const operators::Counters& counters = node.op->counters();
     std::vector<std::string> inputs;
     for (const std::size_t input : node.inputs) inputs.push_back(std::to_string(input));
+    const auto* replicated = dynamic_cast<const operators::Replicated*>(node.op.get());
     steps.push_back(JsonObject()
                         .add("operator", plan.describe(index))
                         .add_array("inputs", inputs)
                         .add("rows_in", rows_into(flow, index))
                         .add("rows_out", counters.rows_out)
                         .add("held", node.op->held())
+                        .add("replicas", replicated ? replicated->replicas() : 1)
                         .add("evicted", counters.evicted)
                         .add("dropped", counters.dropped)
                         .take());
@@ -117,7 +120,9 @@ void add_details(JsonObject& json, const Flow& flow, Timestamp now) {
   const Reader* slowest = slowest_reader(flow, now);
   json.add("watermark", slowest ? time_or_null(watermark_of(*slowest, now)) : Value());
   slowest ? json.add("held_back_by", held_back_by(*slowest, now)) : json.add("held_back_by", Value());
-  std::vector<std::string> fields, samples;
+  std::vector<std::string> fields, samples, targets;
+  for (const plan::Sink& sink : flow.plan().sinks) targets.push_back(sink.target);
+  json.add_array("into", as_json(targets));
   for (const MissingField& field : missing_fields(flow)) {
     fields.push_back(JsonObject()
                          .add("field", field.name)

@@ -73,6 +73,8 @@ class Program {
   // Whatever uses a replaced object is planned again. A flow keeps its state if its stateful part is
   // unchanged.
   Result<std::vector<Change>> apply(const Edit& edit);
+  // Plans it and leaves all as it was. It reads no table's files.
+  Result<void> check(const Edit& edit);
 
   Result<const Object*> find(const Script& script, const sql::Statement& statement) const;
   const std::map<std::string, Object>& objects() const { return objects_; }

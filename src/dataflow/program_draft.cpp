@@ -8,7 +8,8 @@ using sql::ObjectKind;
 
 class Program::Draft {
  public:
-  Draft(Program& program, const Edit& edit) : program_(program), edit_(edit) {}
+  Draft(Program& program, const Edit& edit, bool fills_tables = true)
+      : program_(program), edit_(edit), fills_tables_(fills_tables) {}
 
   Result<void> plan() {
     for (const Edit::Put& put : edit_.puts)
@@ -163,7 +164,7 @@ class Program::Draft {
     auto flow =
         std::make_unique<Flow>(kind, item.name(), std::move(plan), program_.engine_, options.with_json);
     if (kind == Flow::Kind::Table) {
-      if (!edit_.restoring || !flow->reads(plan::Source::Kind::File))
+      if (fills_tables_ && (!edit_.restoring || !flow->reads(plan::Source::Kind::File)))
         WEIR_TRY(program_.read_files(*flow, trusted));
       catalog_->tables[to_lower(item.name())] = {
           std::static_pointer_cast<operators::Table>(flow->plan().nodes.back().op), flow->plan().columns};
@@ -249,6 +250,7 @@ class Program::Draft {
 
   Program& program_;
   const Edit& edit_;
+  bool fills_tables_;
   const std::set<std::string> dropped_{edit_.drops.begin(), edit_.drops.end()};
   std::list<Script> scripts_;
   std::map<std::string, Item> items_;
@@ -260,5 +262,7 @@ Result<std::vector<Change>> Program::apply(const Edit& edit) {
   WEIR_TRY(draft.plan());
   return draft.commit();
 }
+
+Result<void> Program::check(const Edit& edit) { return Draft(*this, edit, false).plan(); }
 
 }  // namespace weir::dataflow

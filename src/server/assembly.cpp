@@ -1,7 +1,9 @@
 #include "server/assembly.h"
 
+#include "base/log.h"
 #include "server/admin_service.h"
 #include "server/cluster/cluster_service.h"
+#include "server/console/console_service.h"
 #include "server/rules/rule_service.h"
 
 namespace weir::server {
@@ -14,7 +16,9 @@ Result<std::unique_ptr<Server>> start_server(Setup setup, std::span<const datafl
   server->add(
       WEIR_TRY(open_rule_service(*server, rule_files, cluster, std::make_shared<cluster::StayingAdvisor>())));
   server->add(make_admin_service(*server));
+  server->add(make_console_service(*server));
   WEIR_TRY(server->start());
+  log::info("the console is at {}", console_url(*server));
   return server;
 }
 

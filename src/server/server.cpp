@@ -92,6 +92,11 @@ const std::string& Server::token() const { return parts_->token; }
 net::Address Server::mqtt_address() const { return parts_->mqtt->address(0); }
 const std::string& Server::http_url() const { return parts_->http_url; }
 
+std::unique_ptr<broker::Tap> Server::exchange_tap(std::unique_ptr<broker::Tap> tap) {
+  broker::Hub::Turn(*parts_->hub).state().tap.swap(tap);
+  return tap;
+}
+
 void Server::add(std::unique_ptr<Service> service) { parts_->services.push_back(std::move(service)); }
 
 Result<> Server::start() {

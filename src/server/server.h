@@ -6,6 +6,7 @@
 
 #include "base/metrics.h"
 #include "broker/local.h"
+#include "broker/tap.h"
 #include "connectors/bridges.h"
 #include "net/http_server.h"
 #include "server/options.h"
@@ -36,6 +37,8 @@ class Server {
   ~Server();
 
   broker::LocalBroker& broker();
+  // Gives the broker this tap, or none, and returns the one that it had.
+  std::unique_ptr<broker::Tap> exchange_tap(std::unique_ptr<broker::Tap> tap);
   const connectors::Bridges& bridges() const;
   const Setup& setup() const;  // Not while reload() runs.
   const std::string& token() const;

@@ -41,10 +41,10 @@ def properties(packet, **values):
 class Server:
     """Runs in `folder`, with its data in folder/data. A restart keeps the MQTT port."""
 
-    def __init__(self, folder, *args, config="", files=None, port=0, **popen):
+    def __init__(self, folder, *args, config="", files=None, port=0, http_port=0, **popen):
         folder.mkdir(exist_ok=True)
         self.folder, self.data, self.args, self.port, self.popen = folder, folder / "data", args, port, popen
-        self.expected_to_run = False
+        self.http_port, self.expected_to_run = http_port, False
         for name, text in {"weir.toml": config, **(files or {})}.items():
             (folder / name).write_text(text)
 
@@ -52,7 +52,7 @@ class Server:
         own_listeners = "[[listener]]" in (self.folder / "weir.toml").read_text()
         listener = [] if own_listeners else ["--mqtt", f"127.0.0.1:{self.port}"]
         return [WEIR, "serve", *map(str, self.args), "-c", "weir.toml", "--data", str(self.data),
-                "--http", "127.0.0.1:0", *listener]
+                "--http", f"127.0.0.1:{self.http_port}", *listener]
 
     def start(self):
         with open(self.folder / "log", "w") as log:

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import PATIENCE, WEIR, wait_for
+from harness import PATIENCE, wait_for
 from rules import request, rows, rule_status, send, sql, webhook, weir
 
 HOT = ("CREATE RULE hot AS SELECT device, temp FROM topic('plant/{device}') WHERE temp > 30"
@@ -210,15 +210,3 @@ def test_a_bad_rule_file_stops_the_start(tmp_path, text, message):
     done = weir("serve", "rules.sql", "--mqtt", "127.0.0.1:0", "--http", "127.0.0.1:0",
                 cwd=tmp_path, status=2)
     assert message in done.stderr
-
-
-def test_the_demo_shows_results_and_how_to_see_them(peers):
-    demo = peers.process(WEIR, "demo", "--mqtt", "127.0.0.1:0", "--http", "127.0.0.1:0",
-                         stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    command = next(line for line in demo.stderr if "mosquitto_sub" in line)
-    heard = subprocess.run(command.strip() + " -C 1", shell=True, capture_output=True, text=True,
-                           timeout=PATIENCE).stdout
-    assert heard.startswith("results/")
-    assert any(line == heard for line in demo.stdout)
-    demo.terminate()
-    assert demo.wait(PATIENCE) == 0

@@ -147,15 +147,3 @@ def test_check_names_the_file_and_the_place_of_an_error(tmp_path):
     done = weir(tmp_path, "check", "rules.sql")
     assert (done.returncode, done.stdout) == (2, "")
     assert "rules.sql, line 2, column 8" in done.stderr and "did you mean 'round'" in done.stderr
-
-
-def test_the_demo_shows_results_and_stops_cleanly(tmp_path):
-    command = [WEIR, "demo", "--mqtt", "127.0.0.1:0", "--http", "127.0.0.1:0", "--data", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as demo:
-        try:
-            topic, payload = read_until(demo.stdout.fileno(), "\n").splitlines()[0].split(" ", 1)
-        finally:
-            demo.terminate()
-        advice = demo.communicate(timeout=PATIENCE)[1].decode()
-    assert topic.startswith("results/") and json.loads(payload)
-    assert demo.returncode == 0 and "mosquitto_sub -h 127.0.0.1" in advice

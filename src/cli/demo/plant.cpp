@@ -28,18 +28,22 @@ CREATE RULE gone_quiet AS
 
 std::vector<Plant::Reading> Plant::step(Timestamp now) {
   constexpr Micros kCycle = 30 * kSecond;
-  const double second = static_cast<double>(elapsed_ % kCycle) / kSecond;
+  const Micros moment = elapsed_ % kCycle;
+  const double second = static_cast<double>(moment) / kSecond;
   elapsed_ += kPeriod;
   std::vector<Reading> readings;
-  const auto report = [&](std::string_view place, double temp) {
+  const auto report = [&](std::string_view place, double temp, double vibration) {
     temp += std::normal_distribution(0.0, 0.4)(noise_);
-    readings.push_back({fmt::format("plant/{}", place),
-                        fmt::format(R"({{"ts":{},"temp":{:.1f}}})", now / kMillisecond, temp)});
+    vibration += std::uniform_real_distribution(0.0, 0.5)(noise_);
+    readings.push_back({fmt::format("plant/{}", place), fmt::format(R"({{"ts":{},"temp":{:.1f},"vibration":{:.1f}}})",
+                                                                    now / kMillisecond, temp, vibration)});
   };
-  report("north/pump1", 62);
-  report("north/oven", 80 + std::clamp(25 - 5 * std::abs(second - 5.5), 0.0, 16.0));
-  report("south/press", 48);
-  if (second < 4 || second > 12) report("south/chiller", 7);
+  report("north/pump1", 62, moment == 3 * kSecond ? 9 : 2);
+  report("north/oven", 80 + std::clamp(std::min(8 * second, 4 * (22 - second)), 0.0, 16.0), 0);
+  report("south/press", 48, 4);
+  if (second < 2 || second > 16) report("south/chiller", 7, 1);
+  if (moment % (10 * kSecond) == 4 * kSecond)
+    readings.push_back({"grid/feeder2/trip", R"({"breaker":"open","cause":"overcurrent"})"});
   return readings;
 }
 

@@ -8,11 +8,15 @@
 
 namespace weir::cli {
 
-// A simulated plant of four machines. Every half minute one overheats and another's sensor drops out.
+// A simulated plant of four machines. Every half minute one overheats, one shakes and one's sensor drops
+// out, and every ten seconds a breaker trips.
 class Plant {
  public:
   static constexpr Micros kPeriod = 250 * kMillisecond;
   static const std::string_view kRules;
+  static constexpr std::string_view kShaking = "vibration > 8";
+  static constexpr std::string_view kTrips = "grid/+/trip";
+  static constexpr Micros kTripDeadline = 10 * kMillisecond;
 
   struct Reading {
     std::string topic, payload;

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "operators/replicas/replicated.h"
+
 namespace weir::operators {
 namespace {
 
 // With its timer set, a key that is not raised is pending, and one that is raised is clearing.
 struct KeyAlarm {
   bool raised = false;
+  Timestamp since = kNever;
   StoredRow latest;
 };
 
@@ -28,6 +31,24 @@ class Alarm : public KeyedBy<KeyAlarm> {
     return KeyedOperator::limit_message() + " (a key with a pending or raised alarm is never forgotten)";
   }
 
+  std::size_t visit_raised(const ColumnNames& names, std::size_t& most,
+                           const std::function<void(const RaisedAlarm&)>& visit) const {
+    std::size_t left = raised_;
+    for (Slot slot = 0; slot < states_.size() && left > 0 && most > 0; ++slot) {
+      const KeyAlarm& state = states_[slot];
+      if (!state.raised || !table_.holds(slot)) continue;
+      RaisedAlarm alarm{.since = state.since, .silent = !spec_.when};
+      ByteReader key(table_.key(slot));
+      for (const ExprPtr& part : keying_.keys) alarm.key.emplace_back(names.sql(part), read_value(key));
+      for (std::size_t i = 0; i < carried_.size(); ++i)
+        alarm.row.emplace_back(names.of(carried_[i]), state.latest[i]);
+      visit(alarm);
+      --left;
+      --most;
+    }
+    return raised_;
+  }
+
  protected:
   std::string describe_alarm(const ColumnNames& names, const std::string& condition) const {
     return fmt::format("alarm{} when {}: {}", describe_keys(names), condition, names.list(carried_));
@@ -36,6 +57,8 @@ class Alarm : public KeyedBy<KeyAlarm> {
   void toggle(Slot slot, Timestamp time, Emitter& out) {
     KeyAlarm& state = states_[slot];
     state.raised = !state.raised;
+    state.since = time;
+    state.raised ? ++raised_ : --raised_;
     out.put(state.latest.values());
     out.put(Value::text(state.raised ? "raised" : "cleared"));
     out.put(Value::time(time));
@@ -48,11 +71,13 @@ class Alarm : public KeyedBy<KeyAlarm> {
   }
   void load_key(Slot slot, ByteReader& in) override {
     states_[slot].raised = in.fixed<bool>();
+    if (states_[slot].raised) ++raised_;
     states_[slot].latest = StoredRow(in, carried_.size());
   }
 
   AlarmSpec spec_;
   ColumnList carried_;
+  std::size_t raised_ = 0;
 };
 
 // A key whose alarm is neither pending nor raised has nothing to remember, and is not held.
@@ -179,6 +204,16 @@ class SilenceAlarm final : public Alarm {
 OperatorPtr make_alarm(AlarmSpec spec) {
   if (spec.when) return std::make_unique<ConditionAlarm>(std::move(spec));
   return std::make_unique<SilenceAlarm>(std::move(spec));
+}
+
+std::size_t visit_raised(const Operator& step, const ColumnNames& names, std::size_t& most,
+                         const std::function<void(const RaisedAlarm&)>& visit) {
+  if (const auto* alarm = dynamic_cast<const Alarm*>(&step)) return alarm->visit_raised(names, most, visit);
+  const auto* replicated = dynamic_cast<const Replicated*>(&step);
+  if (replicated == nullptr || dynamic_cast<const Alarm*>(&replicated->model()) == nullptr) return 0;
+  std::size_t raised = 0;
+  for (const KeyedOperator* group : replicated->instances()) raised += visit_raised(*group, names, most, visit);
+  return raised;
 }
 
 }  // namespace weir::operators

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "operators/core/keyed_operator.h"
 #include "operators/join/table.h"
 
@@ -22,5 +24,17 @@ struct AlarmSpec {
 
 // Takes rows in time order, and gives the key's latest row when its alarm is raised or cleared.
 OperatorPtr make_alarm(AlarmSpec spec);
+
+// Its values point into the operator.
+struct RaisedAlarm {
+  std::vector<std::pair<std::string, Value>> key, row;
+  Timestamp since = kNever;  // Not known for one that was loaded from a snapshot.
+  bool silent = false;
+};
+
+// How many alarms `step` has raised now; none if it is another kind of operator. Visits up to `most` of them,
+// and lowers that by as many.
+std::size_t visit_raised(const Operator& step, const ColumnNames& names, std::size_t& most,
+                         const std::function<void(const RaisedAlarm&)>& visit);
 
 }  // namespace weir::operators

@@ -33,6 +33,9 @@ class Replicated final : public Operator {
   // alone, until its old owner has finished what it had of that group.
   void rescale(std::size_t replicas, std::span<const std::uint16_t, kKeyGroups> owners);
   Load take_load();
+  // An instance that has seen no row, and those of the key groups, once their workers have left them alone.
+  const KeyedOperator& model() const { return *model_; }
+  std::vector<const KeyedOperator*> instances() const;
 
   void prune(ColumnList& columns, const ColumnNames& names) override;
   std::string describe(const ColumnNames& names) const override { return model_->describe(names); }

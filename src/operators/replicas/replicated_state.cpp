@@ -56,6 +56,14 @@ std::size_t Replicated::held() const {
   return keys;
 }
 
+std::vector<const KeyedOperator*> Replicated::instances() const {
+  wait_for_workers();
+  std::vector<const KeyedOperator*> all;
+  all.reserve(groups_.size());
+  for (const auto& [index, each] : groups_) all.push_back(&each.state->keyed());
+  return all;
+}
+
 // Rows of one batch came together, as far as the replicas can tell.
 void Replicated::measure_arrivals(std::size_t rows) {
   if (!workers_ || rows == 0) return;

@@ -48,6 +48,7 @@ class RuleHost {
 
   connectors::Outbox& outbox() { return *outbox_; }
   const dataflow::Program& program() const { return program_; }
+  dataflow::Program& program() { return program_; }
   const connectors::Outbox& outbox() const { return *outbox_; }
   const Elasticity& elasticity() const { return elasticity_; }
   udp::Sources& udp() { return udp_; }

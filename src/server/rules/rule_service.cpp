@@ -10,6 +10,7 @@
 #include "mqtt/topic.h"
 #include "server/cluster/rules/cluster_rules.h"
 #include "server/rules/offload.h"
+#include "server/console/rule_views.h"
 #include "server/rules/rule_report.h"
 #include "sql/parser.h"
 
@@ -52,6 +53,7 @@ class RuleService final : public Service {
       return true;
     }
     const std::string& path = request.path;
+    if (handle_for_console(request, reply)) return true;
     const bool is_sql = path == "/api/v1/sql";
     if (!is_sql && path != "/api/v1/record" && path != kRulesPath && !path.starts_with("/api/v1/rules/"))
       return false;
@@ -103,6 +105,17 @@ class RuleService final : public Service {
   // In a cluster, once the other nodes have said how their work goes.
   void post_with_status(const std::function<void()>& task) {
     cluster_ ? cluster_->refresh([this, task] { post(task); }) : post(task);
+  }
+
+  bool handle_for_console(const net::HttpRequest& request, const Reply& reply) {
+    if (request.method == "GET" && request.path == "/api/v1/alarms") {
+      post([this, reply] { reply->send(list_alarms(host_->program())); });
+    } else if (request.method == "POST" && request.path == "/api/v1/check") {
+      post([this, sql = request.body, reply] { reply->send(check_sql(host_->program(), sql)); });
+    } else {
+      return false;
+    }
+    return true;
   }
 
   void send_rule(const std::string& name, net::HttpReply& reply) const {
