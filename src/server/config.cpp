@@ -235,6 +235,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) {
     root.table("elastic", [&](ConfigTable& table) { read_elastic(table, config.elastic); });
     root.tables("operator", [&](ConfigTable& table) { read_operator(table, path, config.operators); });
     root.table("offload", [&](ConfigTable& table) { read_offload(table, config.offload); });
+    root.table("placement", [&](ConfigTable& table) { read_placement(table, config.placement); });
     root.table("cluster", [&](ConfigTable& table) { read_cluster(table, config.cluster.emplace()); });
     root.table("secrets", [&](ConfigTable& table) { read_secrets(table, config.secrets); });
   };

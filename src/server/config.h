@@ -17,6 +17,7 @@
 #include "net/tls_context.h"
 #include "offload/settings.h"
 #include "programs/settings.h"
+#include "server/placement/settings.h"
 
 namespace weir::server {
 
@@ -88,6 +89,7 @@ struct Config {
   std::vector<programs::OperatorSettings> operators;
   offload::Settings offload;
   std::optional<mesh::Settings> cluster;
+  PlacementConfig placement;
   std::map<std::string, SecretSource> secrets;
 };
 
