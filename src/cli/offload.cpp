@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "cli/api_client.h"
 #include "net/url.h"
 #include "offload/ebpf/hook.h"

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/interrupt.h"

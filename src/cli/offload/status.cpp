@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "cli/report.h"
 
 namespace weir::cli {
