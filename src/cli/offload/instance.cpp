@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include <algorithm>
+
 #include "cli/command.h"
 #include "cli/interrupt.h"
 #include "udp/socket.h"
