@@ -33,6 +33,7 @@ class MetricsWriter {
   void counter(std::string_view name, std::string_view help, double value);
   void gauge(std::string_view name, std::string_view help, double value);
 
+  void append(const MetricsWriter& other) { text_ += other.text_; }
   const std::string& text() const { return text_; }
 
  private:

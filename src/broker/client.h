@@ -74,6 +74,7 @@ struct Client {
   bool blocked = false;        // The socket has not taken all earlier output.
   std::uint16_t receive_maximum = 0;
   std::uint32_t max_packet_bytes = mqtt::kLargestPacketBytes;
+  std::uint32_t held_input = 0;  // As State::input_holders has it.
   std::optional<access::Verdict> verdict;
   std::unique_ptr<mqtt::TopicAliases> aliases;
 

@@ -77,7 +77,7 @@ void attach(State& state, Client& client, Session& session, const mqtt::Connect&
   session.since = state.now.wall;
   session.expiry_seconds = session_expiry(connect);
   session.username = client.certified_user ? *client.certified_user : owned(connect.username);
-  session.will = connect.will ? make_will(*connect.will) : nullptr;
+  replace_will(state, session, connect.will ? make_will(*connect.will) : nullptr);
   session.window.restart();
   refresh_permissions(state, session);
   state.journal.note_record(session);
@@ -125,6 +125,14 @@ bool has_room_for_session(State& state, const mqtt::Connect& connect) {
   if (session_expiry(connect) == 0) return true;
   return state.sessions.size() < state.settings.sessions &&
          !(state.journal.refuses() && is_disk_behind(state));
+}
+
+bool has_room_for_will(State& state, const mqtt::Connect& connect) {
+  if (!connect.will) return true;
+  const Session* earlier = state.find_named(connect.client_id, false);
+  const std::size_t freed = earlier == nullptr ? 0 : will_cost(earlier->will.get());
+  const std::size_t cost = will_cost(make_will(*connect.will).get());
+  return cost <= freed || state.counts.will_bytes - freed + cost <= state.settings.will_bytes;
 }
 
 void accept(State& state, Client& client, const mqtt::Connect& connect) {
@@ -179,6 +187,8 @@ void on_connect(State& state, Client& client, const mqtt::Frame& frame) {
   if (!has_room_for_session(state, *connect)) {
     return refuse(state, client, Reason::kQuotaExceeded, "there is no room for another persistent session");
   }
+  if (!has_room_for_will(state, *connect))
+    return refuse(state, client, Reason::kQuotaExceeded, "wills are at their limit");
   accept(state, client, *connect);
 }
 

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "broker/delivery.h"
 #include "broker/handshake.h"
+#include "broker/input_memory.h"
 #include "broker/output.h"
 #include "broker/routing.h"
 #include "broker/subscribe.h"
@@ -128,7 +129,7 @@ Decoded<> on_disconnect(State& state, Client& client, const mqtt::Disconnect& di
       return mqtt::forbidden("a session cannot be made to last at its end");
     session.expiry_seconds = *expiry;
   }
-  if (disconnect.reason == Reason::kSuccess) session.will.reset();
+  if (disconnect.reason == Reason::kSuccess) replace_will(state, session, nullptr);
   log::info("{} disconnected{}{}", label(client), disconnect.reason == Reason::kSuccess ? "" : ": ",
             disconnect.reason == Reason::kSuccess ? "" : mqtt::describe(disconnect.reason));
   close(state, client, std::nullopt, {});
@@ -247,9 +248,7 @@ Decoded<std::size_t> receive_one(State& state, Client& client, std::string_view 
   return frame->size;
 }
 
-}  // namespace
-
-Received receive(State& state, Client& client, std::string_view bytes) {
+Received receive_packets(State& state, Client& client, std::string_view bytes) {
   if (client.stage == Client::Stage::kClosed || client.pause != Client::Pause::kNone) return {};
   if (is_swamped(client)) {
     pause(state, client, Client::Pause::kNotReading);
@@ -274,6 +273,14 @@ Received receive(State& state, Client& client, std::string_view bytes) {
     ++state.counts.packets_received;
   }
   state.counts.bytes_received += received.bytes;
+  return received;
+}
+
+}  // namespace
+
+Received receive(State& state, Client& client, std::string_view bytes) {
+  const Received received = receive_packets(state, client, bytes);
+  hold_input(state, client, bytes.size() - received.bytes);
   return received;
 }
 

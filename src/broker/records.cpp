@@ -188,7 +188,7 @@ bool read_session(State& state, const store::KeyValue& record) {
   if (left == kNever) state.journal.note_record(session);
   session.since = std::min(left, state.now.wall);
   session.left = state.now.instant - (state.now.wall - session.since);
-  if (in.fixed<bool>()) session.will = read_will(in);
+  if (in.fixed<bool>()) replace_will(state, session, read_will(in));
   refresh_permissions(state, session);
   schedule_absence(state, session);
   return in.ok();

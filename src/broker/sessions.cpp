@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "broker/condition.h"
 #include "broker/delivery.h"
+#include "broker/input_memory.h"
 #include "broker/output.h"
 #include "broker/peers.h"
 #include "broker/records.h"
@@ -18,7 +19,7 @@ namespace {
 using mqtt::Reason;
 
 void publish_will(State& state, Session& session) {
-  const std::unique_ptr<Will> will = std::move(session.will);
+  const std::unique_ptr<Will> will = replace_will(state, session, nullptr);
   if (!will) return;
   state.journal.note_record(session);
   Message message = *will->message;
@@ -106,12 +107,23 @@ void end_session(State& state, Session& session) {
   if (session.is_peer()) state.subscriptions.remove_peer(session);
   if (session.has_backlog()) resume_publishers(state);
   state.counts.subscriptions -= session.subscriptions.size();
+  state.counts.subscription_bytes -= session.subscription_bytes;
   publish_will(state, session);
   state.set_timer(session.timer, {kNever, Timer::Kind::kSession, session.id});
   state.counts.queue_memory_bytes -= session.total(&Queue::memory_bytes);
   records::erase_session(state.journal, session);
   state.names(session.local != nullptr).erase(session.name);
   state.sessions.erase(SessionId{session.id});
+}
+
+std::unique_ptr<Will> replace_will(State& state, Session& session, std::unique_ptr<Will> will) {
+  state.counts.will_bytes += will_cost(will.get());
+  state.counts.will_bytes -= will_cost(session.will.get());
+  return std::exchange(session.will, std::move(will));
+}
+
+std::size_t will_cost(const Will* will) {
+  return will == nullptr ? 0 : sizeof(Will) + sizeof(Message) + will->message->size();
 }
 
 void schedule_absence(State& state, Session& session) {
@@ -167,7 +179,9 @@ Result<Subscription*> add_subscription(State& state, Session& session, std::stri
   count_interest(state, subscription, 1);
   if (filter != nullptr) state.content.bind(subscription);
   session.note_deadline(state.channels.tightest_deadline(subscription.parsed.filter));
-  session.subscription_bytes += subscription_cost(text, subscription.condition);
+  const std::size_t cost = subscription_cost(text, subscription.condition);
+  session.subscription_bytes += cost;
+  state.counts.subscription_bytes += cost;
   ++state.counts.subscriptions;
   return &subscription;
 }
@@ -176,7 +190,9 @@ bool remove_subscription(State& state, Session& session, std::string_view text) 
   const auto found = session.subscriptions.find(text);
   if (found == session.subscriptions.end()) return false;
   unindex(state, found->second);
-  session.subscription_bytes -= subscription_cost(text, found->second.condition);
+  const std::size_t cost = subscription_cost(text, found->second.condition);
+  session.subscription_bytes -= cost;
+  state.counts.subscription_bytes -= cost;
   --state.counts.subscriptions;
   session.subscriptions.erase(found);
   return true;
@@ -213,6 +229,7 @@ void close(State& state, Client& client, std::optional<Reason> reason, std::stri
   }
   client.stage = Client::Stage::kClosed;
   state.set_timer(client.timer, {kNever, Timer::Kind::kClient, client.id});
+  release_input(state, client);
   state.clients.erase(client.id);
   state.paused.erase(client.id);
   state.notice(client);

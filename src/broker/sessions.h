@@ -13,6 +13,9 @@ namespace weir::broker {
 Session& create_session(State& state, std::string_view name, bool local, SessionId id = 0);
 // Its client, if any, must have been closed. A will that is still waiting is published.
 void end_session(State& state, Session& session);
+// Returns the old one. Either may be null.
+std::unique_ptr<Will> replace_will(State& state, Session& session, std::unique_ptr<Will> will);
+std::size_t will_cost(const Will* will);
 // Starts the will's delay and the session's expiry, from `session.left`.
 void schedule_absence(State& state, Session& session);
 void refresh_permissions(const State& state, Session& session);

@@ -14,6 +14,10 @@ struct Settings {
   std::uint64_t queue_bytes = 1 << 30;  // Of each session, in memory and on disk together.
   std::uint64_t store_bytes = std::uint64_t{16} << 30;
   std::uint64_t retained_bytes = 1 << 30;
+  // Each of these is for all clients together.
+  std::uint64_t total_subscription_bytes = std::uint64_t{2} << 30;
+  std::uint64_t will_bytes = 256 << 20;
+  std::uint64_t input_bytes = 512 << 20;  // Received, and not yet a whole packet that has been handled.
   std::uint64_t connections = 100'000;
   std::uint64_t sessions = 1'000'000;
   Micros max_keep_alive = 0;  // Imposed on MQTT 5 clients; 0 leaves it to them.

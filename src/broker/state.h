@@ -125,8 +125,9 @@ struct State {
   std::set<Timer> timers;
   Instant system_timer = kNever;
   std::map<std::string, LoadAverage> loads;
-  std::vector<std::uint64_t> awaiting_commit;  // Clients.
-  std::set<std::uint64_t> paused;              // Clients that wait for room.
+  std::vector<std::uint64_t> awaiting_commit;                       // Clients.
+  std::set<std::uint64_t> paused;                                   // Clients that wait for room.
+  std::set<std::pair<std::uint32_t, std::uint64_t>> input_holders;  // Bytes and client.
 
   // Effects for the threads around it.
   std::vector<std::vector<Client*>> attention;  // By shard.

@@ -60,6 +60,7 @@ struct Statistics {
   std::uint64_t dropped_denied = 0;      // Queued, and then forbidden by a new ACL or user.
   std::uint64_t dropped_unreadable = 0;  // Damaged on disk.
   std::uint64_t publishers_paused = 0;
+  std::uint64_t input_evictions = 0;
   std::uint64_t commits = 0;
   std::uint64_t commit_failures = 0;
 
@@ -68,6 +69,9 @@ struct Statistics {
   std::uint64_t clients_maximum = 0;
   std::uint64_t sessions = 0;
   std::uint64_t subscriptions = 0;
+  std::uint64_t subscription_bytes = 0;
+  std::uint64_t will_bytes = 0;
+  std::uint64_t input_bytes = 0;
   std::uint64_t retained_messages = 0;
   std::uint64_t retained_bytes = 0;
   std::uint64_t queued_messages = 0;

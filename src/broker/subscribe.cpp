@@ -92,9 +92,12 @@ tl::expected<Request, Refusal> examine(State& state, const Session& session, con
   const auto old = session.subscriptions.find(filter.text);
   const std::size_t freed =
       old == session.subscriptions.end() ? 0 : subscription_cost(filter.text, old->second.condition);
-  if (session.subscription_bytes - freed + subscription_cost(filter.text, wanted.condition) >
-      state.settings.subscription_bytes)
+  const std::size_t cost = subscription_cost(filter.text, wanted.condition);
+  if (session.subscription_bytes - freed + cost > state.settings.subscription_bytes)
     return refuse(Reason::kQuotaExceeded, "the session has too many subscriptions");
+  if (cost > freed &&
+      state.counts.subscription_bytes - freed + cost > state.settings.total_subscription_bytes)
+    return refuse(Reason::kQuotaExceeded, "the server's subscriptions are at their limit");
   if (state.journal.failing && is_disk_behind(state) && (session.durable || filter.options.qos > 0))
     return refuse(Reason::kQuotaExceeded, "the store cannot be written");
   constexpr std::uint64_t kWorkToCompileAByte = 8;

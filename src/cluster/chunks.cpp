@@ -16,6 +16,7 @@ void add_message(Chunk& chunk, const dataflow::Input& message) {
   out.varint(static_cast<std::uint64_t>(chunk.arrival - before));
   out.text(message.topic);
   out.text(message.payload);
+  if (message.payload.empty()) out.fixed(message.clears());
   out.text(message.link);
   if (message.link.empty()) return;
   out.fixed(message.first_arrival);
@@ -32,6 +33,7 @@ Result<std::vector<dataflow::Input>> read_messages(const Chunk& chunk) {
     message.arrival = static_cast<Timestamp>(arrival);
     message.topic = in.text();
     message.payload = in.text();
+    message.stored = message.payload.empty() && in.fixed<bool>();
     message.link = in.text();
     if (message.link.empty()) continue;
     message.first_arrival = in.fixed<Timestamp>();

@@ -41,7 +41,8 @@ bool Engine::route(const Input& input) {
   matched.clear();
   routes_.for_filters_matching(input.topic, [&](const std::vector<LiveFeed*>& feeds) {
     for (LiveFeed* feed : feeds) {
-      if (input.stored && (!feed->table || (!input.table.empty() && input.table != feed->table->name())))
+      if (input.stored && !input.clears() &&
+          (!feed->table || (!input.table.empty() && input.table != feed->table->name())))
         continue;
       if (!is_from_its_node(input, *feed)) continue;
       matched.push_back(feed);
@@ -60,6 +61,13 @@ bool Engine::route(const Input& input) {
     moved_links_.insert(link);
   }
   for (LiveFeed* feed : matched) {
+    if (input.clears() && feed->table) {
+      if (auto& table = static_cast<operators::Table&>(feed->table->plan().root()); table.follows_topics()) {
+        table.erase_rows_from(input.topic);
+        on_table_changed(table);
+        continue;
+      }
+    }
     if (link && !feed->follows(*link)) feed->follow(*link);
     if (!feed->clock().started()) advance_borrowers(*feed);
     if (feed->waiting.empty()) waiting_.push_back(feed);

@@ -21,6 +21,10 @@ struct Input {
   std::uint64_t line = 0;       // In a capture.
   bool ahead = false;           // Its link has older messages still to send.
   std::string_view node;        // Of the cluster, unless it was published on this one.
+
+  // No stored message is empty. One that is, has just been published to clear a retained one: tables lose
+  // that topic's rows, and streams take it like any other.
+  bool clears() const { return stored && payload.empty(); }
 };
 
 // What a user's program has answered to some of the rows that wait for it.

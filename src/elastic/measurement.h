@@ -27,20 +27,6 @@ struct Measurement {
   std::vector<GroupLoad> groups;  // As many in every step.
 };
 
-// Sums samples to give a Measurement's variation.
-struct Moments {
-  double count = 0;
-  double sum = 0;
-  double squares = 0;
-
-  void add(double sample) {
-    count += 1;
-    sum += sample;
-    squares += sample * sample;
-  }
-  double variation() const { return count > 1 && sum > 0 ? squares * count / (sum * sum) - 1 : 1; }
-};
-
 struct Move {
   int group = 0;
   int to = 0;

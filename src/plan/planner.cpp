@@ -30,6 +30,18 @@ Result<void> read_rule_options(Builder& builder, std::span<const sql::NamedArg> 
   return {};
 }
 
+// The column of the topic that each row came on, unless rows may be made of several messages.
+std::optional<ColumnId> topic_of_rows(Plan& plan) {
+  if (plan.sources.size() != 1 || plan.sources.front().kind != Source::Kind::Topic || plan.stateful())
+    return std::nullopt;
+  std::vector<SourceColumn>& columns = plan.sources.front().columns;
+  const auto named = std::ranges::find(columns, SourceColumn::Kind::Topic, &SourceColumn::kind);
+  if (named != columns.end()) return named->id;
+  return columns
+      .emplace_back(SourceColumn{SourceColumn::Kind::Topic, {}, 0, "topic", plan.names.add("topic")})
+      .id;
+}
+
 Result<void> add_table(Builder& builder, Relation& output, const sql::Statement& statement) {
   Exprs keys;
   for (const sql::Name& name : statement.key)
@@ -41,6 +53,7 @@ Result<void> add_table(Builder& builder, Relation& output, const sql::Statement&
   }
   const auto table = std::make_shared<operators::Table>(builder.keying(output, std::move(keys)));
   for (const ExprPtr& value : std::exchange(builder.plan.values, {})) table->add_value(value);
+  if (const std::optional<ColumnId> topic = topic_of_rows(builder.plan)) table->follow_topics(*topic);
   builder.append(output, table);
   return {};
 }

@@ -170,6 +170,9 @@ void read_limits(ConfigTable& table, Limits& limits) {
   table.size("data_size", limits.data_size, 1 << 20, kMaxSize);
   table.size("queue_memory", limits.queue_memory, 1 << 10, kMaxSize);
   table.size("retained_size", limits.retained_size, 1 << 10, kMaxSize);
+  table.size("subscriptions_size", limits.subscriptions_size, 1 << 10, kMaxSize);
+  table.size("wills_size", limits.wills_size, 1 << 10, kMaxSize);
+  table.size("input_size", limits.input_size, 1 << 10, kMaxSize);
   table.integer("connections", limits.connections, 1, 100'000'000);
   table.integer("sessions", limits.sessions, 1, 100'000'000);
   table.duration("keep_alive", limits.keep_alive, kSecond, 18 * kHour);
@@ -186,6 +189,11 @@ void read_http(ConfigTable& table, HttpConfig& http) {
     const Result<net::Address> address = net::parse_address(host, 0);
     if (table.accept("hosts", address)) host = address->host;
   }
+}
+
+void read_rules(ConfigTable& table, RulesConfig& rules) {
+  table.duration("max_wait", rules.max_wait, 0, 366 * kDay);
+  table.size("checkpoint_after", rules.checkpoint_after, 1 << 10, 1 << 30);
 }
 
 void read_elastic(ConfigTable& table, ElasticConfig& elastic) {
@@ -230,8 +238,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) {
     root.table("limits", [&](ConfigTable& table) { read_limits(table, config.limits); });
     root.table("http", [&](ConfigTable& table) { read_http(table, config.http); });
     root.table("allow", [&](ConfigTable& table) { read_allow(table, config.allow); });
-    root.table("rules",
-               [&](ConfigTable& table) { table.duration("max_wait", config.rules.max_wait, 0, 366 * kDay); });
+    root.table("rules", [&](ConfigTable& table) { read_rules(table, config.rules); });
     root.table("elastic", [&](ConfigTable& table) { read_elastic(table, config.elastic); });
     root.tables("operator", [&](ConfigTable& table) { read_operator(table, path, config.operators); });
     root.table("offload", [&](ConfigTable& table) { read_offload(table, config.offload); });

@@ -36,6 +36,9 @@ struct Limits {
   std::uint64_t data_size = std::uint64_t{16} << 30;        // Of the whole data folder.
   std::uint64_t queue_memory = std::uint64_t{8} << 20;      // Of each session, before it spills to disk.
   std::uint64_t retained_size = std::uint64_t{1} << 30;
+  std::uint64_t subscriptions_size = std::uint64_t{2} << 30;
+  std::uint64_t wills_size = std::uint64_t{256} << 20;
+  std::uint64_t input_size = std::uint64_t{512} << 20;
   std::uint64_t connections = 100'000;
   std::uint64_t sessions = 1'000'000;
   Micros keep_alive = 0;  // The longest that an MQTT 5 client may use; 0 for any.
@@ -58,6 +61,7 @@ struct AllowConfig {
 
 struct RulesConfig {
   Micros max_wait = kHour;  // For another Weir's bridge, once it has gone silent.
+  std::uint64_t checkpoint_after = std::uint64_t{8} << 20;  // Bytes of journal.
 };
 
 struct ElasticConfig {

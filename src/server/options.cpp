@@ -36,6 +36,9 @@ broker::Settings broker_settings(const Limits& limits) {
   settings.queue_memory_bytes = limits.queue_memory;
   settings.store_bytes = limits.data_size;
   settings.retained_bytes = limits.retained_size;
+  settings.total_subscription_bytes = limits.subscriptions_size;
+  settings.will_bytes = limits.wills_size;
+  settings.input_bytes = limits.input_size;
   settings.connections = std::min(limits.connections, connections_possible());
   settings.sessions = limits.sessions;
   settings.max_keep_alive = limits.keep_alive;

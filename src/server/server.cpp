@@ -129,6 +129,7 @@ Result<> Server::reload() {
   // Going on with the old sockets under new access rules could open one that the new file keeps shut.
   if (!same_sockets(fresh, parts.setup))
     return fail("adding, removing or changing a listener needs a restart");
+  for (const auto& service : parts.services) WEIR_TRY(service->begin_reload(fresh));
   if (fresh.config.bridges != parts.setup.config.bridges)
     log::warning("changes to bridges wait for a restart");
   parts.hub->reconfigure(fresh.broker, fresh.policy);

@@ -24,6 +24,9 @@ class Service {
   virtual bool handle_open(const net::HttpRequest&, const std::shared_ptr<net::HttpReply>&) { return false; }
   virtual void write_metrics(MetricsWriter&) {}
 
+  // On SIGHUP, before anything has the new setup. A failure must leave the service as it was, and calls the
+  // reload off. A success is not undone, so only one service may do more here than check.
+  virtual Result<> begin_reload(const Setup&) { return {}; }
   // On SIGHUP, once the new setup has loaded and the broker has it. On failure, keep what is running.
   virtual Result<> reload(const Setup&) { return {}; }
 };

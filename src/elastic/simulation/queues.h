@@ -2,6 +2,7 @@
 
 #include <queue>
 
+#include "base/sample_sums.h"
 #include "elastic/decision.h"
 #include "elastic/simulation/workload.h"
 
@@ -43,7 +44,7 @@ class Queues {
   std::priority_queue<Parked> parked_;
 
   Measurement measurement_;
-  Moments services_;
+  SampleSums services_;
   double latency_sum_ = 0;
   double blocked_ = 0;
   double unqueued_ = 0;  // Rows that have arrived, and are parked or behind the splitter.

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "base/sample_sums.h"
 #include "elastic/measurement.h"
 
 namespace weir::elastic {
@@ -81,7 +82,7 @@ void Workload::count_arrivals() {
   SimulatedRow row = source.next();
   double previous = 0, end = 0;
   for (Step& step : steps_) {
-    Moments gaps;
+    SampleSums gaps;
     for (end += 1; row.arrival < end; row = source.next()) {
       gaps.add(row.arrival - previous);
       previous = row.arrival;

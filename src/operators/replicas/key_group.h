@@ -37,7 +37,7 @@ struct GroupTask {
   Timestamp earliest_timer = kNever;
   std::size_t held = 0;
   Counters counters;
-  Tally service;
+  SampleSums service;
   double busy = 0;
 };
 

@@ -17,8 +17,8 @@ elastic::Measurement measure(ScaledOperator& scaled, double seconds, double& ups
       (load.output_latency.count >= kLeastOutputs ? load.output_latency : load.input_latency).mean();
   elastic::Measurement measurement{.step = seconds,
                                    .arrivals = load.gaps.count,
-                                   .gap_variation = std::pow(load.gaps.variation(), 2),
-                                   .service_variation = std::pow(load.service.variation(), 2),
+                                   .gap_variation = load.gaps.variation(),
+                                   .service_variation = load.service.variation(),
                                    .latency = std::max(0.0, total - std::exchange(upstream, total)),
                                    .backlog = static_cast<double>(scaled.op->backlog_rows()),
                                    .replicas = static_cast<int>(scaled.op->replicas())};

@@ -9,7 +9,8 @@ namespace weir::server {
 dataflow::Input to_input(const broker::Message& message, Timestamp arrival) {
   dataflow::Input input{
       .topic = message.topic, .payload = message.payload, .arrival = arrival, .node = message.origin};
-  if (message.properties.empty()) return input;
+  input.stored = message.retain && message.payload.empty();
+  if (message.properties.empty() || input.clears()) return input;
   const mqtt::Properties properties{message.properties};
   const Value first_arrival = parse_number(properties.user(connectors::kArrivalProperty).value_or(""));
   if (!first_arrival.is(Type::Int) || first_arrival.as_int() < 0) return input;

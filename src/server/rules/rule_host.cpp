@@ -163,7 +163,7 @@ bool RuleHost::take_messages() {
                           std::any_of(recorder.filters.begin(), recorder.filters.end(), matches);
       if (wanted && recorder.stream.takes_more()) {
         format::append_captured(recorder.stream.text(),
-                                {input.arrival, message.topic, message.payload, message.qos, false,
+                                {input.arrival, message.topic, message.payload, message.qos, input.clears(),
                                  input.link, input.first_arrival});
       }
     }

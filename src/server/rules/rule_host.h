@@ -34,7 +34,7 @@ class RuleHost {
   // Does a bounded piece of work, and returns when the next is due: at once, later, or kNever.
   Timestamp turn(Timestamp now);
 
-  // Takes new settings and rule files. On failure the rules stay as they were.
+  // Takes new settings and rule files. On failure nothing changes.
   Result<void> configure(const Setup& setup, std::span<const dataflow::Script> files, Timestamp now);
   // POST /api/v1/sql. Changes are answered once they are durable.
   void run_sql(std::string text, std::shared_ptr<net::HttpReply> reply, Timestamp now);
@@ -97,6 +97,7 @@ class RuleHost {
 
   broker::LocalBroker& broker_;
   std::shared_ptr<const AllowList> allow_;
+  connectors::Secrets secrets_;
   std::unique_ptr<connectors::Outbox> outbox_;
   RuleOutputs outputs_;
   dataflow::WorkerPool workers_;

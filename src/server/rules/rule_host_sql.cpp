@@ -107,19 +107,30 @@ void RuleHost::seed_table(const dataflow::Flow& table) {
 
 Result<void> RuleHost::configure(const Setup& setup, std::span<const dataflow::Script> files, Timestamp now) {
   settle(now);
-  allow_ = make_allow_list(setup);
-  outputs_.forget_flows();
-  outbox_->set_secrets(WEIR_TRY(load_secrets(setup.config)));
-  if (program_.engine().max_wait() != setup.config.rules.max_wait) {
-    program_.engine().set_max_wait(setup.config.rules.max_wait);
-    store_.note_max_wait(setup.config.rules.max_wait);
-  }
+  connectors::Secrets secrets = WEIR_TRY(load_secrets(setup.config));
   dataflow::Edit edit = WEIR_TRY(program_.edit_for_files(files));
   if (cluster_) keep_other_nodes_files(edit);
   if (auto declared = programs::declarations_of(setup.config.operators);
       declared != program_.user_operators())
     edit.user_operators = std::move(declared);
-  for (const dataflow::Change& change : WEIR_TRY(apply(edit))) {
+
+  // New rules are checked against the new settings, which stay only if the rules pass.
+  const auto allowed_before = std::exchange(allow_, make_allow_list(setup));
+  outbox_->set_secrets(secrets);
+  const Result<std::vector<dataflow::Change>> changes = apply(edit);
+  if (!changes) {
+    allow_ = allowed_before;
+    outbox_->set_secrets(secrets_);
+    return Failure(changes.error());
+  }
+  secrets_ = std::move(secrets);
+  outputs_.forget_flows();
+  store_.set_least_journal(setup.config.rules.checkpoint_after);
+  if (program_.engine().max_wait() != setup.config.rules.max_wait) {
+    program_.engine().set_max_wait(setup.config.rules.max_wait);
+    store_.note_max_wait(setup.config.rules.max_wait);
+  }
+  for (const dataflow::Change& change : *changes) {
     change.result == dataflow::Change::Result::Dropped
         ? log::warning("{} with its state, since no rule file has it now", describe(change))
         : log::info("{}", describe(change));

@@ -9,8 +9,9 @@
 #include "data/json_object.h"
 #include "mqtt/topic.h"
 #include "server/cluster/rules/cluster_rules.h"
-#include "server/rules/offload.h"
 #include "server/console/rule_views.h"
+#include "server/rules/metrics_cache.h"
+#include "server/rules/offload.h"
 #include "server/rules/rule_report.h"
 #include "sql/parser.h"
 
@@ -42,6 +43,7 @@ class RuleService final : public Service {
     host_ = WEIR_TRY(RuleHost::open(server.broker(), server.setup(), wall_now(), [this] { post({}); }));
     if (cluster.network()) WEIR_TRY(join(server, cluster, std::move(advisor)));
     WEIR_TRY(host_->configure(server.setup(), files, wall_now()));
+    gather_metrics();
     thread_ = std::thread([this] { run(); });
     pthread_setname_np(thread_.native_handle(), "weir-rules");
     return {};
@@ -75,11 +77,11 @@ class RuleService final : public Service {
   }
 
   void write_metrics(MetricsWriter& out) override {
-    call([&] { write_rule_metrics(out, *host_); });
+    metrics_.write(out, [this] { post([this] { gather_metrics(); }); });
     if (cluster_) cluster_->write_metrics(out);
   }
 
-  Result<> reload(const Setup& setup) override {
+  Result<> begin_reload(const Setup& setup) override {
     const std::vector<dataflow::Script> files = WEIR_TRY(load_rule_files(setup.options.rule_files));
     Result<> outcome;
     call([&] { outcome = host_->configure(setup, files, wall_now()); });
@@ -116,6 +118,12 @@ class RuleService final : public Service {
       return false;
     }
     return true;
+  }
+
+  void gather_metrics() {
+    MetricsWriter out;
+    write_rule_metrics(out, *host_);
+    metrics_.store(std::move(out));
   }
 
   void send_rule(const std::string& name, net::HttpReply& reply) const {
@@ -182,6 +190,7 @@ class RuleService final : public Service {
   std::vector<std::function<void()>> tasks_;
   bool woken_ = false;
   bool stopping_ = false;
+  MetricsCache metrics_;
   std::unique_ptr<RuleHost> host_;
   std::unique_ptr<ClusterRules> cluster_;
   std::thread thread_;

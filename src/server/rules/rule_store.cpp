@@ -9,7 +9,6 @@ using store::ordered_key;
 // Covers the journal, checkpoints and every operator's state. A change to how a plan lays out its state
 // changes it too.
 constexpr std::uint64_t kFormatVersion = 1;
-constexpr std::size_t kLeastJournalBytes = std::size_t{8} << 20;
 constexpr std::size_t kKeysPerStep = 4096;
 constexpr std::size_t kEntriesPerScan = 64;
 
@@ -151,7 +150,7 @@ void RuleStore::write_journal(broker::Commit& commit) {
 
 // Writing the state costs no more than the journal that it replaces, and that bounds the time to recover.
 bool RuleStore::wants_checkpoint() const {
-  return !checkpoint_ && journal_bytes_ >= std::max(kLeastJournalBytes, checkpoint_bytes_);
+  return !checkpoint_ && journal_bytes_ >= std::max(least_journal_bytes_, checkpoint_bytes_);
 }
 
 void RuleStore::begin_checkpoint(broker::Commit& commit) {

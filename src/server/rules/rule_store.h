@@ -31,6 +31,7 @@ class RuleStore {
   std::size_t unwritten_bytes() const { return journal_.size(); }
   void write_journal(broker::Commit& commit);
 
+  void set_least_journal(std::size_t bytes) { least_journal_bytes_ = bytes; }
   // These come between an advance and the next input.
   bool wants_checkpoint() const;
   bool has_changed() const { return journal_bytes_ + journal_.size() > 0; }
@@ -50,6 +51,7 @@ class RuleStore {
   std::string journal_;
   std::uint64_t next_entry_ = 1;
   std::size_t journal_bytes_ = 0;
+  std::size_t least_journal_bytes_ = SIZE_MAX;  // Before a checkpoint.
   std::size_t checkpoint_bytes_ = 0;
 
   std::optional<dataflow::Checkpoint> checkpoint_;
