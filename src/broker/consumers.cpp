@@ -92,6 +92,8 @@ Result<Session*> open_local(State& state, ConsumerOptions options) {
   local.log_qos0 = options.durable && options.log_qos0;
   set_only_here(state, *session, options.only_here || options.peer);
   if (options.peer) state.subscriptions.add_peer(*session);
+  local.divert = std::move(options.divert);
+  if (local.divert) state.cluster.diverter = session;
   if (options.interest_changed) {
     local.interest_changed = state.cluster.interest_watchers.emplace_back(std::make_shared<ReadySignal>());
     local.interest_changed->call = std::move(options.interest_changed);
@@ -103,6 +105,7 @@ Result<Session*> open_local(State& state, ConsumerOptions options) {
 
 void close_local(State& state, Session& session) {
   session.local->ready = nullptr;
+  if (state.cluster.diverter == &session) state.cluster.diverter = nullptr;
   std::erase(state.cluster.interest_watchers, std::exchange(session.local->interest_changed, nullptr));
   set_holding(state, session, false);
   resume_publishers(state);

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "broker/delivery.h"
+#include "broker/diversion.h"
 #include "broker/matching.h"
 #include "broker/overflow.h"
 #include "broker/peers.h"
@@ -77,6 +78,7 @@ void retain(State& state, const Message& message) {
 }
 
 void dispatch_matches(State& state, Routed& routed, bool log) {
+  if (state.cluster.diverter != nullptr) divert(state, routed.message);
   dispatch(state, state.matches.recipients, routed, log);
   for (Recipient& repeat : state.matches.repeats) dispatch_alone(state, repeat, routed);
 }

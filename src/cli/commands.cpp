@@ -19,6 +19,7 @@ Command passwd_command();
 Command plugin_command();
 Command simulate_command();
 Command offload_command();
+Command fabric_command();
 Command probe_command();
 Command completion_command();
 Command manual_command();
@@ -42,6 +43,7 @@ std::vector<Command> all_commands() {
   commands.push_back(plugin_command());
   commands.push_back(simulate_command());
   commands.push_back(offload_command());
+  commands.push_back(fabric_command());
   commands.push_back(probe_command());
   commands.push_back(completion_command());
   commands.push_back(manual_command());

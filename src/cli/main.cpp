@@ -36,7 +36,9 @@ void add_commands(CLI::App& app, const std::vector<Command>& commands) {
 int run_chosen(const CLI::App& app, const std::vector<Command>& commands) {
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;
-    return command.run ? command.run() : run_chosen(*app.get_subcommand(command.name), command.subcommands);
+    const CLI::App& chosen = *app.get_subcommand(command.name);
+    return command.run && chosen.get_subcommands().empty() ? command.run()
+                                                           : run_chosen(chosen, command.subcommands);
   }
   fmt::print(stderr, "{}", app.help());
   return kBadUsage;

@@ -4,6 +4,7 @@
 #include "server/admin_service.h"
 #include "server/cluster/cluster_service.h"
 #include "server/console/console_service.h"
+#include "server/fabric_service.h"
 #include "server/rules/rule_service.h"
 
 namespace weir::server {
@@ -15,6 +16,7 @@ Result<std::unique_ptr<Server>> start_server(Setup setup, std::span<const datafl
   server->add(std::move(cluster_service));
   server->add(
       WEIR_TRY(open_rule_service(*server, rule_files, cluster, std::make_shared<cluster::StayingAdvisor>())));
+  server->add(WEIR_TRY(open_fabric_service(*server, cluster.network())));
   server->add(make_admin_service(*server));
   server->add(make_console_service(*server));
   WEIR_TRY(server->start());

@@ -12,6 +12,7 @@
 #include "programs/launcher.h"
 #include "server/cluster/cluster_config.h"
 #include "server/config_table.h"
+#include "server/fabric_config.h"
 #include "server/offload_config.h"
 #include "server/operator_config.h"
 
@@ -244,6 +245,7 @@ Result<Config> parse_config(std::string_view text, const std::string& path) {
     root.table("offload", [&](ConfigTable& table) { read_offload(table, config.offload); });
     root.table("placement", [&](ConfigTable& table) { read_placement(table, config.placement); });
     root.table("cluster", [&](ConfigTable& table) { read_cluster(table, config.cluster.emplace()); });
+    root.table("fabric", [&](ConfigTable& table) { read_fabric(table, config.fabric); });
     root.table("secrets", [&](ConfigTable& table) { read_secrets(table, config.secrets); });
   };
   WEIR_TRY(ConfigTable::read(text, path, read_root));
@@ -282,6 +284,7 @@ Result<Config> check_config(const std::string& path) {
   WEIR_TRY(net::load_tls_context(config.http.tls));
   WEIR_TRY(load_secrets(config));
   WEIR_TRY(programs::check_operators(config.operators));
+  WEIR_TRY(check_fabric(config));
   return config;
 }
 

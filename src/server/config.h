@@ -12,6 +12,7 @@
 #include "base/time.h"
 #include "broker/channel_settings.h"
 #include "connectors/bridge_settings.h"
+#include "fabric/settings.h"
 #include "mesh/settings.h"
 #include "net/address.h"
 #include "net/tls_context.h"
@@ -94,6 +95,7 @@ struct Config {
   offload::Settings offload;
   std::optional<mesh::Settings> cluster;
   PlacementConfig placement;
+  fabric::Settings fabric;
   std::map<std::string, SecretSource> secrets;
 };
 

@@ -1,6 +1,7 @@
 #include "server/config_table.h"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "base/size.h"
@@ -117,6 +118,14 @@ void ConfigTable::flag(const std::string& key, bool& target) {
   if (!node) return;
   if (!node->is_boolean()) return refuse_value(key, "true or false");
   target = node->as_boolean()->get();
+}
+
+void ConfigTable::number(const std::string& key, double& target) {
+  const toml::node* node = find(key);
+  if (!node) return;
+  const std::optional<double> value = node->is_number() ? node->value<double>() : std::nullopt;
+  if (!value || !std::isfinite(*value)) return refuse_value(key, "a number");
+  target = *value;
 }
 
 void ConfigTable::text(const std::string& key, std::string& target) {

@@ -25,6 +25,7 @@ class ConfigTable {
   std::vector<std::string> keys() const;
 
   void flag(const std::string& key, bool& target);
+  void number(const std::string& key, double& target);
   void text(const std::string& key, std::string& target);
   void texts(const std::string& key, std::vector<std::string>& target);
   void text_or_texts(const std::string& key, std::vector<std::string>& target);

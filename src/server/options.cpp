@@ -5,6 +5,7 @@
 
 #include "mqtt/protocol.h"
 #include "programs/launcher.h"
+#include "server/fabric_config.h"
 
 namespace weir::server {
 namespace {
@@ -71,6 +72,7 @@ Result<Setup> load_setup(ServerOptions options) {
   if (!setup.options.config_file.empty()) config = WEIR_TRY(load_config(setup.options.config_file));
   WEIR_TRY(apply_addresses(setup.options, config));
   WEIR_TRY(programs::check_operators(config.operators));
+  WEIR_TRY(check_fabric(config));
   setup.broker = broker_settings(config.limits);
   setup.broker.channels = config.channels;
   setup.broker.clustered = config.cluster.has_value();

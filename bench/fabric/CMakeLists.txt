@@ -1,0 +1,2 @@
+add_executable(fabric_bench main.cpp)
+target_link_libraries(fabric_bench PRIVATE weir_fabric)
