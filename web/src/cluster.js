@@ -38,7 +38,7 @@ function flowView(a, b, rate, /** @type {boolean} */ labelled) {
   const middle = (aside) => ({
     x: (a.x + b.x) / 2 - ((b.y - a.y) / length) * aside, y: (a.y + b.y) / 2 + ((b.x - a.x) / length) * aside,
   });
-  const [bend, label] = [middle(44), middle(22)];
+  const [bend, label] = [middle(44), middle(22 + 12 + (26 * Math.abs(b.y - a.y)) / length)];
   const [start, end] = [a, b].map(({ x, y }) => {
     const part = (RADIUS + 9) / Math.hypot(bend.x - x, bend.y - y);
     return `${x + (bend.x - x) * part} ${y + (bend.y - y) * part}`;

@@ -9,7 +9,7 @@ const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 export const count = (n) => whole.format(n);
 
 /** @param {number} n */
-export const rate = (n) => (n > 0 && n < 10 ? n.toFixed(1) : n < 100_000 ? count(n) : brief.format(n));
+export const rate = (n) => (n > 0 && n < 10 ? String(Number(n.toFixed(1))) : n < 100_000 ? count(n) : brief.format(n));
 
 /** @param {number} n */
 export const measure = (n) => (Math.abs(n) >= 1e7 ? n.toExponential(2) : precise.format(n));

@@ -8,6 +8,7 @@ import { badge, button, card, empty, notice, table } from "./widgets.js";
 /** @typedef {{row: Record<string, unknown>, time: number}} Seen */
 
 const DRAW_MS = 250;
+const HIDDEN_MS = 2 * 60_000;
 const ROWS_PER_DRAW = 100;
 const KEPT_ROWS = 2000;
 const SHOWN_ROWS = 50;
@@ -70,8 +71,12 @@ export class Preview {
       clearInterval(timer);
       this.#running.abort();
     });
-    // A query costs the server something, so it does not run where nobody sees it.
-    document.addEventListener("visibilitychange", () => document.hidden && this.#sql && this.#pause(), { signal });
+    // A query costs the server something, so it does not run for long where nobody sees it.
+    let hidden = 0;
+    document.addEventListener("visibilitychange", () => {
+      clearTimeout(hidden);
+      if (document.hidden) hidden = setTimeout(() => this.#pause(), HIDDEN_MS);
+    }, { signal });
     this.#draw();
   }
 

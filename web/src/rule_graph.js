@@ -44,7 +44,7 @@ function stepView(rule, index) {
   const inputs = step.inputs.map((input) => [stepView(rule, input), arrow(steps[input].rows_out)]);
   // It computes nothing, and EXPLAIN leaves it out too.
   if (step.operator === "compute" && inputs.length === 1) return stepView(rule, step.inputs[0]);
-  const [, title = "", text = ""] = /^(\w*(?: join)?)[\s:]*(.*)/s.exec(step.operator) ?? [];
+  const [, title = "", text = ""] = /^(\w*(?: join| order)?)[\s:]*(.*)/s.exec(step.operator) ?? [];
   const isSource = inputs.length === 0;
   const replicas = step.replicas ?? 1;
   return [

@@ -40,6 +40,7 @@ export function openTopics(root, signal) {
   const detail = element("div", { class: "detail" });
   let showing = new AbortController();
   let asked = 0;
+  let scope = "";
   root.classList.add("split");
   root.append(list, detail);
   signal.addEventListener("abort", () => showing.abort());
@@ -55,10 +56,13 @@ export function openTopics(root, signal) {
       text ? top.length === 0 && empty("No topic contains that.")
         : top.every(({ path }) => path.startsWith("$")) && firstMessageHint(),
       h("p.footnote", {},
-        `${plural(listing.topics, "topic")}, retained or heard since ${clock(Date.parse(listing.since))}.`)));
+        `${plural(listing.topics, "topic")}, retained or heard since ${clock(Date.parse(listing.since))}. ${scope}`)));
   }
 
   poll(signal, 1000, refresh);
+  call("cluster").then(({ clustered, node }) => {
+    if (clustered) scope = `Messages from other nodes are here only if something on ${node} wants them.`;
+  }, ignoreUnreachable);
   return (parameters) => {
     const topic = parameters.get("topic");
     showing.abort();
