@@ -30,6 +30,11 @@ UdpSource* still_unnoted(Builder& builder, const Relation& input) {
   return udp && !udp->windows && !udp->pattern ? udp : nullptr;
 }
 
+// Then its inputs are the source's own columns.
+bool comes_first(const Plan& plan, std::size_t node) {
+  return node == 1 || (node == 2 && plan.describe(1).starts_with("time order"));
+}
+
 }  // namespace
 
 std::string UdpSource::address() const {
@@ -87,7 +92,7 @@ Result<Plan> plan_instance(std::string sql) {
     return fail("an instance runs one SELECT");
   Plan plan = WEIR_TRY(plan_statement({text, statements.front()}, {}, {}));
   const UdpSource* udp = plan.sources.size() == 1 ? plan.sources.front().udp.get() : nullptr;
-  if (!udp || !udp->windows || udp->windows->node != 1 || udp->datagram_bytes == 0)
+  if (!udp || !udp->windows || !comes_first(plan, udp->windows->node) || udp->datagram_bytes == 0)
     return fail("an instance groups the fields of one udp() with a layout");
   return plan;
 }

@@ -132,6 +132,8 @@ Result<> Server::reload() {
   for (const auto& service : parts.services) WEIR_TRY(service->begin_reload(fresh));
   if (fresh.config.bridges != parts.setup.config.bridges)
     log::warning("changes to bridges wait for a restart");
+  if (fresh.config.offload != parts.setup.config.offload)
+    log::warning("changes to [offload] wait for a restart");
   parts.hub->reconfigure(fresh.broker, fresh.policy);
   for (std::size_t i = 0; i < fresh.listeners.size(); ++i) parts.mqtt->replace_tls(i, fresh.listeners[i].tls);
   if (parts.http && fresh.http_tls) parts.http->replace_tls(fresh.http_tls);

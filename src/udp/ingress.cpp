@@ -62,6 +62,9 @@ void Ingress::follow(std::vector<PortPlan> plans, States& stored) {
   for (auto& port : ports_) {
     if (goes(port)) move_to_user_space(port.second);
   }
+  // poll() keeps a closed socket's address in use, and the next statement may want it.
+  waker_.wake();
+  polling_.wait(true);
   std::erase_if(ports_, goes);
   // Instances hear of a stream before its first event.
   std::vector<const Lane*> splitting;
@@ -213,11 +216,16 @@ void Ingress::run() {
         ports.push_back(&port);
       }
     }
+    polling_ = true;
     lock.unlock();
     const std::size_t count = behind ? std::size_t{kRing} : watched.size();
     poll(watched.data(), count, net::poll_timeout_ms(due));
-    const std::lock_guard turn(turnstile_);
-    lock.lock();
+    polling_ = false;
+    polling_.notify_all();
+    {
+      const std::lock_guard turn(turnstile_);
+      lock.lock();
+    }
 
     if (watched[kWaker].revents != 0) waker_.clear();
     if (watched[kWaker].revents != 0 || watched[kInstances].revents != 0)

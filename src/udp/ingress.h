@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "net/waker.h"
 #include "offload/ebpf/hook.h"
 #include "offload/settings.h"
@@ -69,6 +71,7 @@ class Ingress {
 
   // The thread holds mutex_ except while it waits, and passes through turnstile_ to let others have it.
   std::mutex mutex_, turnstile_;
+  std::atomic<bool> polling_ = false;
   bool stopping_ = false;
   bool changed_ = true;  // What is to be polled.
   std::unique_ptr<offload::Kernel> kernel_;

@@ -1,20 +1,10 @@
 // The part of Ingress that moves plans into the kernel and out again.
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "base/check.h"
 #include "base/log.h"
 #include "udp/ingress.h"
 
 namespace weir::udp {
 namespace {
-
-// Returns when every run of the eBPF program that has begun is over.
-void wait_for_packets_in_flight() {
-  if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) != 0)
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-}
 
 // A packet that this machine only forwards is not for 0.0.0.0, so that stands for its own addresses.
 std::set<in_addr_t> hosts_of(const Port& port) {
@@ -56,7 +46,6 @@ void Ingress::move_to_user_space(Port& port) {
   const std::optional<offload::Kernel::PortId> id = port.kernel_port();
   if (!id) return;
   WEIR_CHECK(port.serve({}).has_value());
-  wait_for_packets_in_flight();
   port.flush_tick();
   read_ring(kWholeRing);
   port.leave_kernel();

@@ -2,8 +2,12 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "base/check.h"
 #include "offload/ebpf/embedded.h"
@@ -22,6 +26,12 @@ weir_counters sum_counters(const Table& table, std::uint32_t port) {
   for (const weir_counters& each : by_cpu)
     std::ranges::transform(total, std::bit_cast<Words>(each), total.begin(), std::plus());
   return std::bit_cast<weir_counters>(total);
+}
+
+// Returns when every run of the eBPF program that has begun is over.
+void wait_for_packets_in_flight() {
+  if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) != 0)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
 }
 
 Failure refuse_loading(int error) {
@@ -176,10 +186,6 @@ Result<void> Kernel::install(PortId port, const Plan& plan) {
     old->second = action;
     WEIR_TRY(put_action(id, action));
   }
-  std::erase_if(held.streams, [&](const auto& stream) {
-    const weir_pair key{port, stream.first};
-    return !plan.streams.contains(stream.first) && parts_->streams.erase(&key);
-  });
   for (const auto& [id, stream] : plan.streams) {
     if (const auto old = held.streams.find(id); old != held.streams.end() && old->second == stream) continue;
     const weir_pair key{port, id};
@@ -188,9 +194,16 @@ Result<void> Kernel::install(PortId port, const Plan& plan) {
     held.streams[id] = stream;
   }
   if (plan.clock != held.clock) set_clock(port, {});
-  const weir_port entry = to_entry(plan);
-  WEIR_TRY(parts_->ports.put(&port, &entry));
+  const weir_port entry = to_entry(plan), before = to_entry(held);
+  if (std::memcmp(&entry, &before, sizeof entry) != 0) {
+    WEIR_TRY(parts_->ports.put(&port, &entry));
+    if (!parts_->open.at(port).hosts.empty()) wait_for_packets_in_flight();
+  }
 
+  std::erase_if(held.streams, [&](const auto& stream) {
+    const weir_pair key{port, stream.first};
+    return !plan.streams.contains(stream.first) && parts_->streams.erase(&key);
+  });
   std::erase_if(held.actions, [&](const auto& action) { return plan.actions.contains(action.first); });
   erase_actions(held.actions);
   held = plan;
@@ -199,10 +212,11 @@ Result<void> Kernel::install(PortId port, const Plan& plan) {
 
 Result<void> Kernel::serve(PortId port, const std::set<in_addr_t>& hosts) {
   Parts::Port& open = parts_->open.at(port);
-  std::erase_if(open.hosts, [&](in_addr_t host) {
+  const std::size_t removed = std::erase_if(open.hosts, [&](in_addr_t host) {
     const weir_address key{host, htons(open.plan.port), 0};
     return !hosts.contains(host) && parts_->addresses.erase(&key);
   });
+  if (removed > 0) wait_for_packets_in_flight();
   for (const in_addr_t host : hosts) {
     const weir_address key{host, htons(open.plan.port), 0};
     if (!open.hosts.contains(host)) WEIR_TRY(parts_->addresses.put(&key, &port));

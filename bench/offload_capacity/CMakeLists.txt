@@ -1,0 +1,2 @@
+add_executable(offload_capacity_bench main.cpp)
+target_link_libraries(offload_capacity_bench PRIVATE weir_offload)
