@@ -31,7 +31,7 @@ std::string describe_program(const dataflow::Program& program, Deployment& deplo
     }
     if (object->kind != sql::ObjectKind::Table) continue;
     deployment.tables.push_back(key);
-    for (const std::string& line : object->flow->plan().explain()) tables += line + '\n';
+    tables += object->sql + object->flow->plan().state_signature();
   }
   out.varint(0);
   deployment.reads.assign(reads.begin(), reads.end());

@@ -1,5 +1,7 @@
 #include "cluster/instance.h"
 
+#include <future>
+
 #include "base/log.h"
 #include "cluster/journal.h"
 #include "cluster/log_writer.h"
@@ -79,6 +81,7 @@ class Run {
     if (job_.worker.stopping()) return kNever;  // An operator may have given up half way.
     now = wall_now();
     const Timestamp commit_due = WEIR_TRY(publish(mattered, now));
+    if (!sealed_) WEIR_TRY(seal_if_prepared());
     if (sealed_) return kNever;
 
     const Progress due = task_->due();
@@ -89,7 +92,7 @@ class Run {
     if (!task_->keeps_own_time()) wanted = std::min(wanted, asked);
     const Timestamp next =
         std::min({inputs_->report(wanted, now), writer_.collect_garbage(spec_->readers, now), commit_due,
-                  task_->keeps_own_time() ? asked : kNever, WEIR_TRY(review(now))});
+                  task_->keeps_own_time() ? asked : kNever, review(now)});
     return has_more_ ? now : next;
   }
 
@@ -156,7 +159,8 @@ class Run {
       return committed_at_ + kSummarySpacing;
     } else {
       const Timestamp before = promised_.watermark;
-      writer_.promise(next_promise(), mattered && promised_.watermark > before && task_->goes_by_time);
+      const Progress promise = next_promise();
+      writer_.promise(promise, mattered && promise.watermark > before && task_->goes_by_time);
     }
     return unsaved_bytes_ > 0 || has_unsaved_output_ ? snapshot_at_ + period : kNever;
   }
@@ -202,15 +206,17 @@ class Run {
   }
 
   // Returns when it is next due.
-  Result<Timestamp> review(Timestamp now) {
+  Timestamp review(Timestamp now) {
     if (const Micros elapsed = now - reviewed_; elapsed >= Pace::kPeriod || elapsed < 0) {
       reviewed_ = now;
       pace_.review(std::abs(elapsed));
       rates_.review(*inputs_, std::abs(elapsed));
-      WEIR_TRY(steer(std::abs(elapsed), now));
+      steer(std::abs(elapsed), now);
     }
-    if (now < shown_at_ + kStatusPeriod && shown_at_ <= now) return shown_at_ + kStatusPeriod;
+    if (now < shown_at_ + status_period_ && shown_at_ <= now)
+      return std::min(shown_at_ + status_period_, reviewed_ + Pace::kPeriod);
     shown_at_ = now;
+    const Instant began = monotonic_now();
     WorkStatus status{spec_->log.name,
                       context_.network.self().name,
                       {},
@@ -225,6 +231,8 @@ class Run {
                       rates_.status(*inputs_)};
     task_->add_status(status);
     job_.set_status(std::move(status));
+    // Looking for alarms goes through every key.
+    status_period_ = std::clamp(20 * (monotonic_now() - began), kStatusPeriod, kMinute);
     return reviewed_ + Pace::kPeriod;
   }
 
@@ -238,7 +246,7 @@ class Run {
     return around;
   }
 
-  Result<> steer(Micros elapsed, Timestamp now) {
+  void steer(Micros elapsed, Timestamp now) {
     if (const std::optional<std::uint64_t> bytes = task_->bytes_to_summarise()) {
       advice_.reason =
           context_.advisor.decompose(surroundings(*bytes - std::exchange(row_bytes_, *bytes), elapsed));
@@ -246,7 +254,7 @@ class Run {
       task_->set_summarising(summarising_);
     }
     const Layout& layout = spec_->layout;
-    if (layout.hosts.empty() || spec_->index != 0 || spec_->successor) return {};
+    if (layout.hosts.empty() || spec_->index != 0 || spec_->successor || preparing_.valid()) return;
     const std::size_t instances = layout.hosts.size();
     const std::vector<mesh::Member> members = context_.network.members();
     const Surroundings around = surroundings(std::exchange(output_bytes_, 0), elapsed);
@@ -258,7 +266,22 @@ class Run {
       advice_ = context_.advisor.review(around, now);
       if (advice_.host != around.host && task_->moves) next = moved(layout, advice_, members);
     }
-    if (!next || !journal_->has_caught_up(inputs_->cursors()) || !have_siblings_begun()) return {};
+    if (!next || !journal_->has_caught_up(inputs_->cursors()) || !have_siblings_begun()) return;
+    // Its work goes on while NATS makes the new logs.
+    preparing_ = std::async(
+        std::launch::async,
+        [&network = context_.network, stage = spec_->stage, next = *next]() -> Result<Layout> {
+          for (std::size_t i = 0; i < next.hosts.size(); ++i)
+            WEIR_TRY(network.log(instance_log(stage, next.generation, i, next.hosts[i]))->create(0));
+          return next;
+        });
+  }
+
+  Result<> seal_if_prepared() {
+    if (!preparing_.valid() || preparing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+      return {};
+    const Result<Layout> next = preparing_.get();
+    if (!next) return {};
     log::info("{} of rule {} is now on {} instances, the last at {}: {}", spec_->stage,
               spec_->deployment->name, next->hosts.size(), next->hosts.back().node, next->reason);
     return seal(*next);
@@ -288,9 +311,11 @@ class Run {
   Timestamp committed_at_ = 0, snapshot_at_ = 0, reviewed_ = 0, shown_at_ = 0;
   std::uint64_t unsaved_bytes_ = 0, state_bytes_ = 0, output_bytes_ = 0, row_bytes_ = 0;
   bool has_more_ = false, has_unsaved_output_ = false, summarising_ = false, sealed_ = false;
+  Micros status_period_ = kStatusPeriod;
   Pace pace_;
   InputRates rates_;
   Advice advice_;
+  std::future<Result<Layout>> preparing_;
 };
 
 }  // namespace

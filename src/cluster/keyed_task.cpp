@@ -142,10 +142,10 @@ class KeyedTask final : public PlanTask {
   }
 
   Result<bool> take_summaries(const Chunk& chunk, const GroupFloors* floors) {
-    auto* merger = dynamic_cast<operators::Mergeable*>(entry_);
+    operators::Mergeable* merger = stage_->merger;
     for (const operators::Partial::Summary& summary : WEIR_TRY(read_summaries(chunk))) {
       const Timestamp floor = floors ? (*floors)[summary.key_group] : kLongAgo;
-      if (floor == kNever || (goes_by_time && is_late(summary.time, floor))) continue;
+      if (floor == kNever || (stage_->is_window && is_late(summary.time, floor))) continue;
       if (!merger || !merger->merge(summary.bytes, turn_)) return fail("a cluster object is damaged");
     }
     entry_->push({}, watermark_, turn_);

@@ -22,7 +22,8 @@ LogReader::LogReader(Context& context, InputRef input, Cursor start, Worker& wor
       worker_(worker),
       log_(context.network.log(this->input.log)),
       fetched_(cursor.after),
-      last_(cursor.after) {
+      last_(cursor.after),
+      looked_(wall_now()) {  // NATS leaves a question about a log that is being made unanswered.
   listening_ = context.network.listen(this->input.log.site, manifest_subject(this->input.log),
                                       [this](std::string_view bytes) { on_manifest(bytes); });
 }

@@ -63,7 +63,7 @@ class LogReader {
   std::size_t window_bytes_ = 0;
   std::uint64_t fetched_ = 0, last_ = 0;
   std::deque<Manifest> ahead_;  // Promises that come after objects which are still to be read.
-  Timestamp retry_at_ = 0, looked_ = kLongAgo, heard_ = 0, reported_ = kLongAgo, reported_want_ = kNever;
+  Timestamp looked_, retry_at_ = 0, heard_ = 0, reported_ = kLongAgo, reported_want_ = kNever;
   bool looked_since_silent_ = false, has_heard_ = false;
   int misses_ = 0;
 

@@ -27,10 +27,8 @@ class MessageTask final : public PlanTask {
   Result<> open(const InstanceSpec& spec, const std::atomic<bool>& stopping) override {
     WEIR_TRY(PlanTask::open(spec, stopping));
     began_ = spec.deployment->active.from;
-    if (stage_->summarises) {
-      const operators::Operator& consumer = *rule_->plan().nodes[rule_->stages[1].nodes.front()].op;
-      partial_ = dynamic_cast<const operators::Mergeable&>(consumer).make_partial();
-    }
+    if (is_head() && rule_->stages.size() > 1 && rule_->stages[1].merger)
+      partial_ = rule_->stages[1].merger->make_partial();
     return {};
   }
 

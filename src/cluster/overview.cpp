@@ -105,6 +105,16 @@ std::vector<const WorkStatus*> Overview::work_of(const dataflow::Object& rule) c
   return work;
 }
 
+dataflow::RaisedAlarms Overview::alarms_of(const dataflow::Object& rule) const {
+  dataflow::RaisedAlarms alarms;
+  for (const WorkStatus* each : work_of(rule)) {
+    alarms.count += each->raised;
+    alarms.listed.insert(alarms.listed.end(), each->alarms.begin(), each->alarms.end());
+  }
+  alarms.listed.resize(std::min(alarms.listed.size(), dataflow::RaisedAlarms::kMostListed));
+  return alarms;
+}
+
 // Every node that wants the output runs the last steps on the same rows, so those are not summed.
 std::vector<StepCounts> Overview::count_steps(const Deployment& deployment, const plan::Plan& plan) const {
   std::vector<StepCounts> steps;
@@ -212,7 +222,9 @@ void Overview::add_details(JsonObject& json, const dataflow::Object& rule, const
       .add_array("rejected_samples", samples);
   json.add("unusable_values", sum_of(work, &WorkStatus::unusable))
       .add("loops_stopped", sum_of(work, &WorkStatus::loops_stopped));
-  json.add_array("instances", instances);
+  std::vector<std::string> targets;
+  for (const plan::Sink& sink : plan.sinks) targets.push_back(sink.target);
+  json.add_array("into", quoted(targets)).add_array("instances", instances);
 }
 
 std::string Overview::describe(const InstanceSpec& instance) const {

@@ -3,6 +3,7 @@
 #include "cluster/flowgraph.h"
 #include "cluster/status.h"
 #include "dataflow/program.h"
+#include "dataflow/raised_alarms.h"
 
 namespace weir::cluster {
 
@@ -18,10 +19,10 @@ class Overview {
   std::vector<std::string> explain(const dataflow::Object& rule) const;
   // `operators` and `flows`.
   void add_flowgraph(JsonObject& json) const;
-  // The work that is done for that rule now.
-  std::vector<const WorkStatus*> work_of(const dataflow::Object& rule) const;
+  dataflow::RaisedAlarms alarms_of(const dataflow::Object& rule) const;
 
  private:
+  std::vector<const WorkStatus*> work_of(const dataflow::Object& rule) const;
   const Deployment* deployment_of(const dataflow::Object& rule) const;
   std::vector<const InstanceSpec*> instances_of(const Deployment& deployment) const;
   std::vector<const WorkStatus*> deliveries_of(const Deployment& deployment) const;

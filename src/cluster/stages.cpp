@@ -1,7 +1,6 @@
 #include "cluster/stages.h"
 
 #include "custom/user_operator.h"
-#include "operators/core/partial.h"
 
 namespace weir::cluster {
 namespace {
@@ -91,9 +90,13 @@ std::vector<Stage> split_chain(const plan::Plan& plan, std::span<const std::size
   return stages;
 }
 
-bool can_summarise(const plan::Plan& plan, const Stage& stage) {
-  const auto* first = dynamic_cast<const operators::Mergeable*>(plan.nodes[stage.nodes.front()].op.get());
-  return first != nullptr && first->make_partial() != nullptr;
+// A user's operator is given its rows in time order, but by merging it declares that it can do without.
+operators::Mergeable* merger_of(const Stage& stage) {
+  if (!stage.splits) return nullptr;
+  KeyedOperator* keyed = stage.keyed.front();
+  auto* merger = dynamic_cast<operators::Mergeable*>(keyed);
+  const bool takes_any_order = stage.is_window || dynamic_cast<custom::UserOperator*>(keyed) != nullptr;
+  return merger && takes_any_order && merger->make_partial() ? merger : nullptr;
 }
 
 }  // namespace
@@ -136,9 +139,9 @@ std::vector<Stage> split_into_stages(const plan::Plan& plan) {
   }
   std::vector<Stage> stages = split_chain(plan, nodes);
   std::string text;
-  stages[0].summarises = stages.size() > 1 && can_summarise(plan, stages[1]);
+  if (stages.size() > 1) stages[1].merger = merger_of(stages[1]);
   // Only that operator can read its summaries.
-  if (stages[0].summarises) text = plan.describe(stages[1].nodes.front());
+  if (stages.size() > 1 && stages[1].merger) text = stages[1].keyed.front()->describe(plan.names);
   for (Stage& stage : stages) stage.signature = short_hash(text += '\n' + text_of(plan, stage));
   return stages;
 }

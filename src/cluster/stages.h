@@ -2,6 +2,7 @@
 
 #include "cluster/definition.h"
 #include "operators/core/keyed_operator.h"
+#include "operators/core/partial.h"
 #include "plan/plan.h"
 
 namespace weir::cluster {
@@ -13,10 +14,11 @@ struct Stage {
   std::string signature;
   std::vector<std::size_t> nodes;  // Of the plan, each after its inputs. The last gives the stage's rows.
   std::vector<operators::KeyedOperator*> keyed;
-  bool moves = true;        // All of its state can be saved.
-  bool splits = false;      // Its key groups can be spread over instances.
-  bool is_window = false;   // Its result depends on neither the order of its input nor when it began.
-  bool summarises = false;  // A head whose rows may travel as summaries.
+  bool moves = true;       // All of its state can be saved.
+  bool splits = false;     // Its key groups can be spread over instances.
+  bool is_window = false;  // Its result depends on neither the order of its input nor when it began.
+  // In the stage after the head, if the head may send summaries in place of rows.
+  operators::Mergeable* merger = nullptr;
 };
 
 // From the sources on. What follows the last stage keeps no state, and runs wherever the output is wanted.

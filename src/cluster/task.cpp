@@ -2,6 +2,7 @@
 
 #include "dataflow/diagnosis.h"
 #include "dataflow/program_status.h"
+#include "dataflow/raised_alarms.h"
 
 namespace weir::cluster {
 
@@ -27,7 +28,7 @@ Result<> PlanTask::open(const InstanceSpec& spec, const std::atomic<bool>& stopp
   stage_ = &rule_->stages.at(spec.stage_index);
   writer_ = std::make_unique<ChunkWriter>(columns_leaving(plan, stage_->nodes.back()));
   plan.nodes[stage_->nodes.back()].op->connect(writer_.get());
-  in_arrival_order = !stage_->is_window;
+  in_arrival_order = !stage_->is_window && !stage_->merger;
   goes_by_time = cluster::goes_by_time(plan);
   clocks_run = plan.sources.front().rules.advances_when_idle;
   moves = stage_->moves;
@@ -62,6 +63,9 @@ void PlanTask::add_status(WorkStatus& status) const {
   status.unusable = dataflow::unusable_values(flow);
   status.warnings = dataflow::limit_warnings(flow);
   for (std::string& warning : dataflow::program_warnings(flow)) status.warnings.push_back(std::move(warning));
+  dataflow::RaisedAlarms alarms = dataflow::raised_alarms(flow);
+  status.raised = alarms.count;
+  status.alarms = std::move(alarms.listed);
   status.restarting = dataflow::is_restarting(flow);
 }
 

@@ -49,7 +49,7 @@ std::vector<std::string> Plan::explain() const {
   std::vector<std::string> lines;
   for (const Sink& sink : sinks) lines.push_back("into " + sink.target);
   std::string output;
-  for (std::size_t i = 0; i < columns.size(); ++i) {
+  for (std::size_t i = 0; i < values.size(); ++i) {  // A table holds its own.
     const std::string value = names.sql(values[i]);
     output += (i == 0 ? "select " : ", ") +
               (columns[i].spread || value == columns[i].name ? value : value + " as " + columns[i].name);

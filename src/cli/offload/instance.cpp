@@ -5,8 +5,6 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include <algorithm>
-
 #include "cli/command.h"
 #include "cli/interrupt.h"
 #include "udp/socket.h"

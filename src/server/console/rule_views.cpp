@@ -1,8 +1,6 @@
 #include "server/console/rule_views.h"
 
-#include "data/encoding.h"
 #include "data/json_object.h"
-#include "operators/alarm/alarm.h"
 #include "server/rules/http_stream.h"
 
 namespace weir::server {
@@ -10,32 +8,7 @@ namespace {
 
 using Kind = sql::Statement::Kind;
 
-constexpr std::size_t kMaxAlarmsOfRule = 100;
 constexpr std::size_t kMaxAlarms = 500;
-constexpr std::size_t kMaxValueBytes = 256;
-
-std::string to_json(const std::vector<std::pair<std::string, Value>>& columns) {
-  JsonObject json;
-  for (const auto& [planned, value] : columns) {
-    // A plan calls a topic's capture "{device}".
-    const bool is_capture = planned.starts_with('{') && planned.ends_with('}');
-    const std::string name = is_capture ? planned.substr(1, planned.size() - 2) : planned;
-    const bool is_long = value.points() && value.as_text().size() > kMaxValueBytes;
-    is_long ? json.add(name, excerpt(value.as_text(), kMaxValueBytes)) : json.add(name, value);
-  }
-  return json.take();
-}
-
-std::string to_json(const dataflow::Object& rule, const operators::RaisedAlarm& alarm) {
-  return JsonObject()
-      .add("rule", rule.name)
-      .add("kind", alarm.silent ? "silent" : "condition")
-      .add("since", alarm.since == kNever ? Value() : Value::time(alarm.since))
-      .add("paused", rule.flow->paused)
-      .add_json("key", to_json(alarm.key))
-      .add_json("row", to_json(alarm.row))
-      .take();
-}
 
 std::string to_json(Span span) {
   return JsonObject().add("offset", span.offset).add("length", span.length).take();
@@ -68,18 +41,19 @@ Result<> plan(dataflow::Program& program, const dataflow::Script& script) {
 
 }  // namespace
 
-net::HttpResponse list_alarms(const dataflow::Program& program) {
+net::HttpResponse list_alarms(const dataflow::Program& program, const cluster::Overview* cluster) {
   std::vector<std::string> listed;
   std::size_t raised = 0;
-  for (const auto& [key, object] : program.objects()) {
-    if (object.kind != sql::ObjectKind::Rule) continue;
-    const dataflow::Object& rule = object;
-    const plan::Plan& plan = rule.flow->plan();
-    for (const plan::Plan::Node& node : plan.nodes) {
-      std::size_t most = std::min(kMaxAlarmsOfRule, kMaxAlarms - listed.size());
-      raised += operators::visit_raised(*node.op, plan.names, most, [&](const operators::RaisedAlarm& alarm) {
-        listed.push_back(to_json(rule, alarm));
-      });
+  for (const auto& [key, rule] : program.objects()) {
+    if (rule.kind != sql::ObjectKind::Rule) continue;
+    const dataflow::RaisedAlarms alarms =
+        cluster && rule.flow->elsewhere ? cluster->alarms_of(rule) : dataflow::raised_alarms(*rule.flow);
+    raised += alarms.count;
+    // Its own members follow these.
+    std::string start = JsonObject().add("rule", rule.name).add("paused", rule.flow->paused).take();
+    start.back() = ',';
+    for (const std::string& alarm : alarms.listed) {
+      if (listed.size() < kMaxAlarms) listed.push_back(start + alarm.substr(1));
     }
   }
   return json_response(JsonObject().add("raised", raised).add_array("alarms", listed).take());

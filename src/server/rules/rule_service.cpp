@@ -111,7 +111,9 @@ class RuleService final : public Service {
 
   bool handle_for_console(const net::HttpRequest& request, const Reply& reply) {
     if (request.method == "GET" && request.path == "/api/v1/alarms") {
-      post([this, reply] { reply->send(list_alarms(host_->program())); });
+      post_with_status([this, reply] {
+        reply->send(list_alarms(host_->program(), cluster_ ? cluster_->overview().get() : nullptr));
+      });
     } else if (request.method == "POST" && request.path == "/api/v1/check") {
       post([this, sql = request.body, reply] { reply->send(check_sql(host_->program(), sql)); });
     } else {

@@ -11,8 +11,8 @@ namespace weir::server {
 namespace {
 
 constexpr std::string_view kStatus = "rules-status", kConfirm = "rules-confirm", kSql = "rules-sql";
-constexpr Micros kStatusTimeout = kSecond, kConfirmTimeout = 5 * kSecond, kSqlTimeout = 30 * kSecond;
-constexpr Micros kCatchingUp = 2 * kSecond;
+constexpr Micros kStatusTimeout = kSecond, kConfirmTimeout = 8 * kSecond, kSqlTimeout = 30 * kSecond;
+constexpr Micros kCatchingUp = 2 * kSecond, kSpreading = 4 * kSecond, kStarting = 2 * kSecond;
 constexpr std::chrono::milliseconds kPollPeriod{5};
 
 struct Stamp {
@@ -93,7 +93,7 @@ Result<std::unique_ptr<ClusterRules>> ClusterRules::open(Server& server, Cluster
   service.add_status([&self](JsonObject& json) {
     self.gather();
     self.overview()->add_flowgraph(json);
-    json.add("rule_backlog", self.supervisor_->backlog().queued_messages);
+    json.add("rule_backlog", self.supervisor_->backlog());
   });
   return made;
 }
@@ -194,13 +194,17 @@ std::function<void()> ClusterRules::confirming(std::function<void()> then) {
 std::string ClusterRules::confirm_here(std::string_view request) {
   const std::vector<Stamp> stamps = open_packed<std::vector<Stamp>>(request).value_or(std::vector<Stamp>{});
   // By this node's clock too, which stamps its messages.
-  wait_for(kConfirmTimeout - kSecond, [&] {
+  wait_for(kSpreading, [&] {
     const cluster::Definitions known = definitions();
     return std::ranges::all_of(stamps, [&](const Stamp& each) {
       return known.contains(each.key) && known.at(each.key)->stamp >= each.stamp && wall_now() > each.stamp;
     });
   });
   supervisor_->reconcile();
+  // The rule is fed from here on. This wait only spares its first rows the time that new logs take.
+  std::set<std::string> keys;
+  for (const Stamp& each : stamps) keys.insert(each.key);
+  wait_for(kStarting, [&] { return supervisor_->is_ready_for(keys) || !context_.network.health().in_touch; });
   const auto adopted = std::make_shared<std::promise<void>>();
   host_.adopt([adopted] { adopted->set_value(); });
   adopted->get_future().wait_for(std::chrono::microseconds(kSecond));
@@ -265,7 +269,7 @@ void ClusterRules::write_metrics(MetricsWriter& out) const {
       out.sample(static_cast<double>(value(each)), {{"id", each.name}});
   };
   out.gauge("weir_cluster_rule_backlog_messages", "Messages for rules that wait on this node for NATS.",
-            static_cast<double>(supervisor_->backlog().queued_messages));
+            static_cast<double>(supervisor_->backlog()));
   family("weir_cluster_operator_rows_out_total", "counter", "Rows that an instance on this node has given.",
          &cluster::WorkStatus::rows_out);
   family("weir_cluster_operator_stored_bytes", "gauge", "What an instance's log holds.",

@@ -78,8 +78,9 @@ class Ingest::Run {
       writer_.promise({frontier_ = std::max(frontier_, now), kLongAgo}, false);
       return std::min(collection, writer_.wanted());
     }
-    const std::size_t count = taken.size();
+    const std::size_t count = ingest_.taken_count_ = taken.size();
     WEIR_TRY(append(taken));
+    ingest_.taken_count_ = 0;
     taken.clear();
     if (count >= kStreamingMessages && count < kBatchMessages)
       job_.worker.sleep(now + kCommitSpacing - std::max(now, wall_now()));

@@ -17,7 +17,8 @@ class Ingest {
   // The filters are in force on return.
   void follow(const cluster::Flowgraph& graph);
   cluster::WorkStatus status() const { return job_.status(); }
-  broker::SessionInfo backlog() const { return consumer_->info(); }
+  // The messages that are not yet in the log.
+  std::uint64_t backlog() const { return consumer_->info().queued_messages + taken_count_; }
 
  private:
   Ingest(cluster::Context& context, broker::LocalBroker& broker) : context_(context), broker_(broker) {}
@@ -27,6 +28,7 @@ class Ingest {
   broker::LocalBroker& broker_;
   std::optional<std::vector<std::string>> filters_;
   std::vector<broker::Delivery> taken_;  // And not yet in the log. The broker hands out nothing twice.
+  std::atomic<std::size_t> taken_count_ = 0;
   IngestJob job_;
   std::unique_ptr<broker::Consumer> consumer_;
 };

@@ -141,6 +141,14 @@ std::shared_ptr<const cluster::Flowgraph> Supervisor::graph() const {
   return graph_;
 }
 
+bool Supervisor::is_ready_for(const std::set<std::string>& rules) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::all_of(instances_, [&](const auto& each) {
+    return each.second->ready || each.second->worker.finished() ||
+           !rules.contains(each.second->spec()->deployment->rule);
+  });
+}
+
 std::vector<cluster::WorkStatus> Supervisor::status() const {
   const std::lock_guard lock(mutex_);
   std::vector<cluster::WorkStatus> all = {ingest_->status()};

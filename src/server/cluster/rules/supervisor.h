@@ -18,7 +18,9 @@ class Supervisor {
   cluster::Definitions reconcile();
   std::shared_ptr<const cluster::Flowgraph> graph() const;
   std::vector<cluster::WorkStatus> status() const;
-  broker::SessionInfo backlog() const { return ingest_->backlog(); }
+  // Whether the instances of those rules that this node runs have their logs.
+  bool is_ready_for(const std::set<std::string>& rules) const;
+  std::uint64_t backlog() const { return ingest_->backlog(); }
 
  private:
   template <typename Spec>
