@@ -248,8 +248,9 @@ class Run {
 
   void steer(Micros elapsed, Timestamp now) {
     if (const std::optional<std::uint64_t> bytes = task_->bytes_to_summarise()) {
-      advice_.reason =
-          context_.advisor.decompose(surroundings(*bytes - std::exchange(row_bytes_, *bytes), elapsed));
+      const std::uint64_t rows = *bytes - std::exchange(row_bytes_, *bytes);
+      const bool pays = summary_trial_.review(summarising_, rows, std::exchange(output_bytes_, 0));
+      advice_.reason = pays ? context_.advisor.decompose(surroundings(rows, elapsed)) : "";
       summarising_ = !advice_.reason.empty();
       task_->set_summarising(summarising_);
     }
@@ -309,6 +310,7 @@ class Run {
   Progress input_, promised_;
   Timestamp silent_until_ = kNever;
   Timestamp committed_at_ = 0, snapshot_at_ = 0, reviewed_ = 0, shown_at_ = 0;
+  SummaryTrial summary_trial_;
   std::uint64_t unsaved_bytes_ = 0, state_bytes_ = 0, output_bytes_ = 0, row_bytes_ = 0;
   bool has_more_ = false, has_unsaved_output_ = false, summarising_ = false, sealed_ = false;
   Micros status_period_ = kStatusPeriod;

@@ -30,6 +30,20 @@ std::vector<InputStatus> InputRates::status(const Inputs& inputs) const {
   return all;
 }
 
+bool SummaryTrial::review(bool summarising, std::uint64_t row_bytes, std::uint64_t sent_bytes) {
+  constexpr int kTrialReviews = 10, kRestReviews = 120;
+  // Below this, what counts is that summaries travel in fewer objects.
+  constexpr std::uint64_t kLeastExcess = std::uint64_t{4096} * kTrialReviews;
+  if (resting_ > 0) return --resting_ == 0;
+  if (!summarising) return true;
+  row_bytes_ += row_bytes;
+  sent_bytes_ += sent_bytes;
+  if (++reviews_ < kTrialReviews) return true;
+  resting_ = sent_bytes_ > row_bytes_ + kLeastExcess ? kRestReviews : 0;
+  row_bytes_ = sent_bytes_ = reviews_ = 0;
+  return resting_ == 0;
+}
+
 std::optional<Layout> widened(const Layout& layout, std::span<const mesh::Member> members) {
   const auto is_free = [&](const mesh::Member& member) {
     return member.state == mesh::Member::State::kUp && member.site.empty() &&

@@ -28,4 +28,15 @@ Layout narrowed(const Layout& layout);
 std::optional<Layout> moved(const Layout& layout, const Advice& advice,
                             std::span<const mesh::Member> members);
 
+// With few rows to a key, summaries are larger than the rows. Then rows are sent for a while instead.
+class SummaryTrial {
+ public:
+  // At each review, with the bytes since the last. Whether summaries may be sent.
+  bool review(bool summarising, std::uint64_t row_bytes, std::uint64_t sent_bytes);
+
+ private:
+  int reviews_ = 0, resting_ = 0;
+  std::uint64_t row_bytes_ = 0, sent_bytes_ = 0;
+};
+
 }  // namespace weir::cluster

@@ -115,4 +115,8 @@ std::optional<Decomposition> decompose(const Demand& demand, const Offer& whole,
   return result;
 }
 
+bool is_worth_summarising(double round_trip, double host_load, bool summarising) {
+  return round_trip + load_distance(host_load) > (summarising ? 1 : 2) * kLeastShortening;
+}
+
 }  // namespace weir::placement

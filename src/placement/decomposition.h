@@ -24,4 +24,8 @@ struct Decomposition {
 std::optional<Decomposition> decompose(const Demand& demand, const Offer& whole, double summary_rate,
                                        Overlay& overlay);
 
+// For a source that decides alone: whether its operator is far enough, or loaded enough, to be sent
+// summaries. It takes more to start than to go on.
+bool is_worth_summarising(double round_trip, double host_load, bool summarising);
+
 }  // namespace weir::placement

@@ -5,8 +5,6 @@
 namespace weir::placement {
 
 inline constexpr double kLeastGain = 0.1;  // Of the present cost.
-// A shorter path by less than this is within the noise of a local network.
-inline constexpr double kLeastShortening = 1;
 
 enum class Verdict : std::uint8_t { kBest, kSmallGain, kDoesNotRepay, kConfirming, kMove };
 

@@ -80,7 +80,8 @@ class Search {
     const std::vector<Spring>& springs = reuses ? output_springs_ : springs_;
     Offer offer{peer.id, usage_of(springs, *round_trips), predicted_usage(springs, peer), 0, reuses};
     const double load = std::min(1.0, peer.load + (peer.id == demand_.host ? 0 : demand_.load));
-    offer.cost = offer.usage + (reuses ? 0 : choice_.rate * load_distance(load));
+    // Sharing saves work too, so it wins a near tie.
+    offer.cost = offer.usage + choice_.rate * (reuses ? -kLeastShortening : load_distance(load));
     offer.output_usage = usage_of(output_springs_, *round_trips);
     if (!best_ || offer.cost < choice_.best.cost) {
       best_ = peer;

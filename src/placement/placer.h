@@ -5,6 +5,8 @@
 namespace weir::placement {
 
 inline constexpr std::size_t kMaxProbes = 16;
+// A shorter path by less than this is within the noise of a local network.
+inline constexpr double kLeastShortening = 2;
 
 // A stream between an operator and a node that stays where it is.
 struct Flow {

@@ -10,12 +10,17 @@ namespace {
 constexpr std::size_t kByChance = 24;
 // Who is near cannot be told until the coordinates have had time to unfold.
 constexpr std::uint64_t kStepsBeforeNear = 128, kStepsBetweenNear = 8;
-constexpr std::size_t kHopsToNear = 4;
+constexpr std::size_t kHopsToNear = 4, kSamplesToSettle = 10;
 constexpr int kMostSilences = 3;
 constexpr float kGain = 0.5, kHeightGain = 0.25;
 constexpr float kTiny = 1e-3F;
 
 }  // namespace
+
+// Nodes that all began at the origin, one after another, would stay on the line through the first two.
+Surveyor::Surveyor(NodeId id, std::uint32_t seed) : self_{id}, random_(seed) {
+  for (float& part : self_.position) part = std::uniform_real_distribution<float>(-0.5, 0.5)(random_);
+}
 
 bool Surveyor::is_new(NodeId node) const {
   return node != self_.id &&
@@ -126,7 +131,7 @@ View Surveyor::view() const {
 }
 
 bool Surveyor::settled() const {
-  return std::ranges::all_of(neighbours_, [](const Neighbour& one) { return one.round_trip.count() >= 4; });
+  return std::ranges::all_of(neighbours_, [](const Neighbour& one) { return one.round_trip.count() >= kSamplesToSettle; });
 }
 
 }  // namespace weir::placement

@@ -14,7 +14,7 @@ inline constexpr std::size_t kMaxNeighbours = 32;
 // replaced only when it falls silent.
 class Surveyor {
  public:
-  Surveyor(NodeId id, std::uint32_t seed) : self_{id}, random_(seed) {}
+  Surveyor(NodeId id, std::uint32_t seed);
 
   // Takes a new neighbour if there is room, measures one round trip, and moves.
   void step(Overlay& overlay);
@@ -24,7 +24,7 @@ class Surveyor {
 
   const Peer& self() const { return self_; }
   View view() const;
-  // Whether every neighbour has been measured often enough for the filter to work.
+  // Whether every neighbour has been measured often enough for the coordinates to have converged.
   bool settled() const;
 
  private:

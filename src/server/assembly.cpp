@@ -5,6 +5,7 @@
 #include "server/cluster/cluster_service.h"
 #include "server/console/console_service.h"
 #include "server/fabric_service.h"
+#include "server/placement/placement_service.h"
 #include "server/rules/rule_service.h"
 
 namespace weir::server {
@@ -15,7 +16,7 @@ Result<std::unique_ptr<Server>> start_server(Setup setup, std::span<const datafl
   ClusterService& cluster = *cluster_service;
   server->add(std::move(cluster_service));
   server->add(
-      WEIR_TRY(open_rule_service(*server, rule_files, cluster, std::make_shared<cluster::StayingAdvisor>())));
+      WEIR_TRY(open_rule_service(*server, rule_files, cluster, add_placement_service(*server, cluster))));
   server->add(WEIR_TRY(open_fabric_service(*server, cluster.network())));
   server->add(make_admin_service(*server));
   server->add(make_console_service(*server));

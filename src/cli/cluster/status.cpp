@@ -20,6 +20,8 @@ void print_cluster(Report& report, Value status) {
   fmt::print("\n");
   report.table("Nodes", report.get(status, "nodes"),
                {"name", "role", "state", "nats", "sent", "received", "queued", "dropped"});
+  report.table("Distances from here", report.get(status, "nodes"),
+               {"name", "round_trip_ms", "predicted_ms", "load", "height", "coordinates"});
   if (report.text(status, "rule_backlog") != "0")
     fmt::print("\n{} messages for rules wait here for NATS\n", report.text(status, "rule_backlog"));
   report.table(

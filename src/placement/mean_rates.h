@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+
+#include "placement/placer.h"
+
+namespace weir::placement {
+
+// Smooths the rates that are measured each round, so that an operator does not chase bursts.
+class MeanRates {
+ public:
+  // The plain mean at first, and later one that forgets over about this many rounds.
+  explicit MeanRates(double memory) : memory_(memory) {}
+
+  void add(std::span<const Flow> flows) {
+    const double weight = 1 / std::min(++rounds_, memory_);
+    for (auto& [node, rate] : rates_) rate *= 1 - weight;
+    for (const Flow& flow : flows) rates_[flow.node] += weight * flow.rate;
+    const double negligible = std::max(0.01, total() / 1000);
+    std::erase_if(rates_, [&](const auto& entry) { return entry.second < negligible; });
+  }
+  bool is_warm() const { return rounds_ >= memory_ / 3; }
+
+  double total() const {
+    double sum = 0;
+    for (const auto& [node, rate] : rates_) sum += rate;
+    return sum;
+  }
+  std::vector<Flow> flows() const {
+    std::vector<Flow> flows;
+    for (const auto& [node, rate] : rates_) flows.push_back({node, rate});
+    return flows;
+  }
+
+ private:
+  double memory_;
+  double rounds_ = 0;
+  std::map<NodeId, double> rates_;
+};
+
+}  // namespace weir::placement
