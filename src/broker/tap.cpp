@@ -3,6 +3,10 @@
 #include <unordered_map>
 
 namespace weir::broker {
+namespace {
+// Past this even looking up a topic stops, so that a tap's cost has a bound.
+constexpr std::uint64_t kMaxLookedUpInVain = 20'000;
+}  // namespace
 
 // Its keys point into `topics_`, which never outgrows what it has reserved.
 struct Tap::Index : std::unordered_map<std::string_view, Topic*> {};
@@ -20,6 +24,10 @@ Tap::Tap() : index_(std::make_unique<Index>()) {
 Tap::~Tap() = default;
 
 void Tap::note(const Message& message) {
+  if (skipped_ >= kMaxLookedUpInVain) {
+    ++skipped_;
+    return;
+  }
   const bool has_room = copied_bytes_ < kMaxCopiedBytes;
   if (const auto known = index_->find(message.topic); known != index_->end()) {
     ++known->second->messages;

@@ -1,10 +1,13 @@
 """The console, on a real server."""
 import json
+import math
 import socket
 import threading
 
+import pytest
 from selenium.webdriver import Keys
 
+from cluster import Cluster
 from harness import free_port, wait_for
 from rules import rule_status, send, sql
 
@@ -211,3 +214,37 @@ def test_a_flood_of_topics_is_sampled_and_the_page_still_answers(page, server, c
     page.tab_to("input[type=search]")
     page.press("NEEDLE")
     wait_for(lambda: client.publish("flood/needle", "1") or page.texts(".row .name") == ["flood/needle"])
+
+
+def test_a_cluster_shows_its_nodes_operators_and_flows(page, tmp_path):
+    with Cluster(tmp_path, 1, leaves=1) as cluster:
+        hub, site = cluster
+        sql(hub, TOO_HOT)
+        page.open(hub)
+        page.click("Cluster")
+        page.see("2 of 2 up", "[aria-label=Nodes]")
+        page.see("too_hot", "[aria-label=Operators]")
+        plant = site.connect()
+
+        def flowing():
+            send(plant, "plant/oven", {"temp": 95})
+            return "leaf1 → n1" in page.texts("[aria-label='Flows between nodes']")[0]
+        wait_for(flowing)
+        assert len(page.texts(".map .node")) == 2 and page.texts(".map .link")
+        page.click("Overview")
+        page.see("oven", ALARMS)
+
+
+def test_the_map_keeps_the_ratios_of_latencies(page, server):
+    page.open(server)
+
+    def lay_out(coordinates):
+        points = page.driver.execute_async_script("""const [coordinates, done] = arguments;
+            import('./cluster_layout.js').then(({ layOut }) => done(layOut(coordinates, { x: 500, y: 400 })))
+            """, coordinates)["points"]
+        return [(point["x"], point["y"]) for point in points]
+    a, b, c = lay_out([[10, 10, 10], [10, 40, 10], [10, 10, 50]])
+    assert math.dist(a, b) / math.dist(b, c) == pytest.approx(3 / 5)
+    assert math.dist(a, c) / math.dist(b, c) == pytest.approx(4 / 5)
+    a, b, _ = lay_out([[0, 0, 0], [0, 0, 0], [80, 0, 0]])
+    assert math.dist(a, b) > 50

@@ -17,7 +17,7 @@ function samplingNotice({ sampling, forgotten }) {
   return h("div", { role: "status" }, sampling && notice("warn", h("strong", {}, "Sampling. "),
     forgotten > 0 ? "There are too many topics to keep, so the quietest are left out. "
       : "There is more than this page can show, so it skips some messages. ",
-    "Subscribers and rules still get them all."));
+    "Rates here may be too low. Subscribers and rules still get every message."));
 }
 
 function firstMessageHint() {
