@@ -1,1 +1,1 @@
-weir_library(mesh USES base data store access broker PACKAGES libnats libcrypto)
+weir_library(mesh USES base data mqtt store access broker PACKAGES libnats libcrypto)

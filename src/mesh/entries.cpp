@@ -1,5 +1,6 @@
 #include "mesh/entries.h"
 
+#include <bit>
 #include <cinttypes>
 #include <random>
 
@@ -55,7 +56,7 @@ Result<> Entries::load() {
   const std::string position = WEIR_TRY(broker_.read(kMetaSpace, "position")).value_or("");
   ByteReader in(position);
   stream_ = in.varint();
-  newest_ = cursor_ = in.varint();
+  renewed_at_ = newest_ = cursor_ = in.varint();
   return {};
 }
 
@@ -162,6 +163,21 @@ std::pair<std::uint64_t, std::uint64_t> Entries::position() const {
   return {stream_, cursor_};
 }
 
+void Entries::send_all_again() {
+  for (const auto& [key, entry] : entries_) {
+    if (key.second == node_ && unsent_.insert(key.first).second)
+      save({Change::put(kUnsentSpace, key.first, {})});
+  }
+  renewed_at_ = cursor_;
+}
+
+// NATS keeps a note of every replaced message since the oldest that it holds, so none may grow too old.
+void Entries::renew_if_due() {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t period = std::bit_ceil(std::max<std::uint64_t>(32'768, 8 * entries_.size()));
+  if (cursor_ / period != renewed_at_ / period) send_all_again();
+}
+
 Result<std::uint64_t> Entries::attach(JetStream& core) {
   const std::uint64_t cursor_before = position().second;
   const StreamInfo info = WEIR_TRY(core.ensure(
@@ -180,10 +196,7 @@ Result<std::uint64_t> Entries::attach(JetStream& core) {
     stream_ = stream;
     cursor_ = newest_ = 0;
     ahead_.clear();
-    for (const auto& [key, entry] : entries_) {
-      if (key.second == node_ && unsent_.insert(key.first).second)
-        save({Change::put(kUnsentSpace, key.first, {})});
-    }
+    send_all_again();
     save_position();
   }
   newest_ = std::max(cursor_, info.last_sequence);
@@ -192,6 +205,7 @@ Result<std::uint64_t> Entries::attach(JetStream& core) {
 
 Result<> Entries::exchange(JetStream& core) {
   const Result<> fetched = fetch(core);
+  renew_if_due();
   while (has_unsent()) WEIR_TRY(send(core));
   const std::lock_guard lock(mutex_);
   if (other_stream_heard_) return fail("another node follows another stream of entries");

@@ -44,11 +44,13 @@ class Entries {
   };
 
   static std::string encode(const Key& key, const Versioned& entry);
-  // These four need the lock.
+  // These five need the lock.
   bool merge(std::string_view bytes, bool fetched);
   void pass(std::uint64_t sequence);
   void save(std::vector<store::Change> changes);
   void save_position();
+  void send_all_again();
+  void renew_if_due();
   Result<> fetch(JetStream& core);
   Result<> send(JetStream& core);
 
@@ -62,8 +64,9 @@ class Entries {
   std::set<std::string> unsent_;
   std::uint64_t stream_ = 0;
   bool other_stream_heard_ = false;
-  std::uint64_t cursor_ = 0;       // All up to here have been seen.
-  std::uint64_t newest_ = 0;       // That anybody has spoken of.
+  std::uint64_t cursor_ = 0;  // All up to here have been seen.
+  std::uint64_t newest_ = 0;  // That anybody has spoken of.
+  std::uint64_t renewed_at_ = 0;
   std::set<std::uint64_t> ahead_;  // Seen, beyond a gap.
 };
 

@@ -41,11 +41,29 @@ Membership::Membership(const Settings& settings, Entries& entries, std::function
 
 void Membership::introduce(const std::string& store) {
   self_.store = store;
+  write_entry();
+}
+
+void Membership::write_entry() {
   std::string bytes;
   ByteWriter out(bytes);
   for (const std::string& field : {self_.site, self_.nats, self_.store, host_}) out.text(field);
   out.fixed(self_.started);
+  out.fixed(wall_now());  // Forgetting names one entry, so this one must differ from the last.
   entries_.put(kMemberKey, std::move(bytes));
+}
+
+std::string Membership::entry_of(const std::string& name) const {
+  for (Entry& entry : entries_.list(kMemberKey)) {
+    if (entry.writer == name && entry.key == kMemberKey) return std::move(entry.value);
+  }
+  return {};
+}
+
+void Membership::return_if_forgotten() {
+  for (const Entry& entry : entries_.list(kForgottenPrefix + self_.name)) {
+    if (entry.value == entry_of(self_.name)) write_entry();
+  }
 }
 
 std::vector<Member> Membership::members() const {
@@ -62,7 +80,7 @@ std::vector<Member> Membership::members() const {
     if (in.text() != host_ && is_loopback(member.nats)) member.nats.clear();
     member.started = in.fixed<Timestamp>();
     const auto forgets_it = [&](const Entry& each) {
-      return each.key == kForgottenPrefix + member.name && each.value == std::to_string(member.started);
+      return each.key == kForgottenPrefix + member.name && each.value == entry.value;
     };
     if (member.name == self_.name) {
       members.push_back(self_);
@@ -84,7 +102,7 @@ Result<> Membership::forget(const std::string& name) {
   const auto member = std::ranges::find(all, name, &Member::name);
   if (member == all.end()) return fail("there is no node '{}'", name);
   if (member->state == Member::State::kUp) return fail("node '{}' is running; stop it first", name);
-  entries_.put(kForgottenPrefix + name, std::to_string(member->started));
+  entries_.put(kForgottenPrefix + name, entry_of(name));
   return {};
 }
 

@@ -15,6 +15,8 @@ class Membership {
   const Member& self() const { return self_; }
   std::vector<Member> members() const;
   Result<> forget(const std::string& name);
+  // A node that was forgotten while it was only paused or cut off joins again.
+  void return_if_forgotten();
   bool in_touch() const;
   void on_sign();
 
@@ -32,6 +34,9 @@ class Membership {
   Result<bool> is_name_taken(Connection& core, bool only_older) const;
 
  private:
+  void write_entry();
+  std::string entry_of(const std::string& name) const;
+
   const Settings& settings_;
   Entries& entries_;
   std::function<void()> changed_;

@@ -77,7 +77,7 @@ class NatsNetwork final : public Network {
   Health health() const override {
     std::unique_lock lock(mutex_);
     Health health{.in_touch = !refused_ && membership_.in_touch(),
-                  .caught_up = caught_up_,
+                  .caught_up = caught_up_ && !entries_.has_unsent(),
                   .error = refused_ ? refusal_ : pulse_error_,
                   .sent_bytes = traffic_.sent,
                   .received_bytes = traffic_.received};
@@ -240,6 +240,7 @@ class NatsNetwork final : public Network {
       }
       attached_ = generation;
     }
+    membership_.return_if_forgotten();
     caught_up_ = entries_.exchange(jetstream).has_value();
     if (caught_up_) return kBeatInterval;
     attached_ = 0;
@@ -248,6 +249,8 @@ class NatsNetwork final : public Network {
 
   Micros beat() {
     if (named_ && !refused_) membership_.beat(core());
+    const std::pair standing(connected(), membership_.in_touch());
+    if (std::exchange(standing_, standing) != standing) notifier_.wake();
     return kBeatInterval;
   }
 
@@ -261,13 +264,14 @@ class NatsNetwork final : public Network {
         has_pulse_stream_ ? Result<>() : jetstream.ensure(stream).map([](const StreamInfo&) {});
     if (written) written = jetstream.publish(stream.subjects, {}).map([](const JetStream::Published&) {});
     has_pulse_stream_ = written.has_value();
+    const bool was_connected = connected();
     if (written) last_pulse_ = monotonic_now();
     if (written && !settings_.leaf) membership_.on_sign();
     {
       const std::lock_guard lock(mutex_);
       pulse_error_ = written ? "" : written.error().message;
     }
-    if (std::exchange(was_connected_, connected()) != connected()) notifier_.wake();
+    if (written && !was_connected) notifier_.wake();
     if (!written) return kRetryInterval;
     if (monotonic_now() > next_repair_) {
       reach("").jetstream.add_missing_replicas();
@@ -305,9 +309,10 @@ class NatsNetwork final : public Network {
   std::vector<std::unique_ptr<Listening>> hellos_;
   std::uint64_t attached_ = 0;  // The generation of the connection over which the entries' stream was found.
   Instant next_attach_ = 0;
+  // For beat().
+  std::pair<bool, bool> standing_;
   // For pulse().
   bool has_pulse_stream_ = false;
-  bool was_connected_ = false;
   Instant next_repair_ = 0;
 
   Worker notifier_, heart_, prober_, pulse_, sharer_;

@@ -1,4 +1,4 @@
-"""A cluster as `weir cluster init` configures it, whose Weir and NATS servers can be killed, paused and cut off.
+"""A cluster as `weir cluster init` configures it, whose servers can be killed, paused and cut off.
 
     with Cluster(tmp_path, 3, leaves=1, namespaces=True) as cluster:
         client = cluster["n1"].connect()
@@ -120,11 +120,12 @@ class Node(Server, Pausable):
         return next((node for node in self.status()["nodes"] if node["name"] == other.name), {})
 
     def wait_until_sees(self, other, state):
-        wait_for(lambda: self.view_of(other).get("state") == state, f"{self.name} to see {other.name} {state}")
+        wait_for(lambda: self.view_of(other).get("state") == state,
+                 f"{self.name} to see {other.name} {state}")
 
 
 class Cluster:
-    """Nodes n1, n2... and leaf1, leaf2... `config` is appended to each weir.toml; `args` go to `weir serve`."""
+    """Nodes n1, n2... and leaf1, leaf2... `config` ends each weir.toml; `args` go to `weir serve`."""
 
     def __init__(self, folder, core=3, leaves=0, namespaces=False, tls=False, config="", files=None,
                  args=("--threads", "1")):
@@ -133,10 +134,12 @@ class Cluster:
         self.made_namespaces = []
         names = [f"n{i + 1}" for i in range(core)] + [f"leaf{i + 1}" for i in range(leaves)]
         self.nodes = [Node(self, name, f"10.77.0.{i + 1}", 4222, f"{self.prefix}-{name}") if namespaces else
-                      Node(self, name, "127.0.0.1", free_nats_port(self.ports), None) for i, name in enumerate(names)]
+                      Node(self, name, "127.0.0.1", free_nats_port(self.ports), None)
+                      for i, name in enumerate(names)]
         places = [f"{node.name}={node.host}:{node.nats_port}" for node in self.nodes]
-        subprocess.run([WEIR, "cluster", "init", *places[:core], *(f"--leaf={each}" for each in places[core:]),
-                        "--dir", folder, *([] if tls else ["--no-tls"])], check=True, stdout=subprocess.DEVNULL)
+        flags = [f"--leaf={each}" for each in places[core:]] + ([] if tls else ["--no-tls"])
+        subprocess.run([WEIR, "cluster", "init", *places[:core], "--dir", folder, *flags], check=True,
+                       stdout=subprocess.DEVNULL)
         for node in self.nodes:
             node.configure(args, config, files)
 
@@ -162,7 +165,8 @@ class Cluster:
 
     def __exit__(self, failure, *_):
         statuses = self.close()
-        assert failure or all(status == 0 for status, _ in statuses), [log for status, log in statuses if status]
+        for status, log in statuses:
+            assert failure or status == 0, log
 
     def wait_until_ready(self):
         """Until each running node can write to NATS, and sees the other running ones."""
@@ -188,17 +192,11 @@ class Cluster:
     def partition(self, *side):
         """Silently drops every packet between these nodes and the others."""
         assert self.prefix, "a partition needs namespaces=True"
-        for node in side:
-            others = ", ".join(other.host for other in self if other not in side)
+        for node in self:
+            others = ", ".join(other.host for other in self if (other in side) != (node in side))
             with node.inside():
                 tool("nft", "-f", "-", input=f"""table ip partition {{
                     chain arriving {{ type filter hook input priority 0; ip saddr {{ {others} }} drop; }}
-                }}""")
-        for node in (node for node in self if node not in side):
-            with node.inside():
-                tool("nft", "-f", "-", input=f"""table ip partition {{
-                    chain arriving {{ type filter hook input priority 0;
-                                      ip saddr {{ {", ".join(other.host for other in side)} }} drop; }}
                 }}""")
 
     def heal(self):

@@ -30,7 +30,7 @@ struct UpOptions {
   std::int64_t nodes = 0;
   std::int64_t leaves = 0;
   std::int64_t threads = 0;
-  std::string folder;
+  std::string folder = "weir-cluster";
   std::string config;
   bool json = false;
 };
@@ -249,17 +249,16 @@ ExitStatus up(const UpOptions& options) {
 
 Command cluster_up_command() {
   const auto options = std::make_shared<UpOptions>();
-  return {
-      "up",
-      "Run a cluster on this machine, to try it",
-      "weir cluster up 3 --dir trial",
-      {{"nodes", &options->nodes, "How many core nodes", true},
-       {"--dir", &options->folder, "A folder for their files; one used before resumes that cluster", true},
-       {"--leaves", &options->leaves, "How many leaf sites beside them (0)"},
-       {"-c,--config", &options->config, "Tables to append to each node's weir.toml; give paths in full"},
-       {"--threads", &options->threads, "Event loops of each node (one for each core)"},
-       {"--json", &options->json, "Print a line of JSON for each node"}},
-      [options] { return up(*options); }};
+  return {"up",
+          "Run a cluster on this machine, to try it",
+          "weir cluster up 3 --dir trial",
+          {{"nodes", &options->nodes, "How many core nodes", true},
+           {"--dir", &options->folder, "Their folder; one used before resumes that cluster (./weir-cluster)"},
+           {"--leaves", &options->leaves, "How many leaf sites beside them (0)"},
+           {"-c,--config", &options->config, "Tables to append to each node's weir.toml; give paths in full"},
+           {"--threads", &options->threads, "Event loops of each node (one for each core)"},
+           {"--json", &options->json, "Print a line of JSON for each node"}},
+          [options] { return up(*options); }};
 }
 
 }  // namespace weir::cli

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "mesh/exchange/exchange.h"
 #include "mesh/nats_network.h"
 #include "mesh/objects.h"
 #include "server/rules/http_stream.h"
@@ -12,8 +13,12 @@ namespace weir::server {
 Result<std::unique_ptr<ClusterService>> ClusterService::open(Server& server) {
   auto service = std::make_unique<ClusterService>();
   service->settings_ = server.setup().config.cluster;
-  if (!service->settings_) return service;
+  if (!service->settings_) {
+    mesh::Exchange::erase_queues(server.broker());
+    return service;
+  }
   service->network_ = WEIR_TRY(mesh::open_network(*service->settings_, server.broker()));
+  service->exchange_ = WEIR_TRY(mesh::Exchange::open(*service->network_, server.broker()));
   service->finder_.start("weir-objects", [self = service.get()] { return self->look_up_next(); });
   return service;
 }
@@ -48,10 +53,11 @@ std::string ClusterService::status() const {
     const mesh::Health health = network_->health();
     json.add("node", network_->self().name)
         .add("connected", network_->connected())
-        .add("ready", network_->connected() && health.caught_up)
+        .add("ready", network_->connected() && health.caught_up && exchange_->ready())
         .add("in_touch", health.in_touch)
         .add("nats", health.nats)
         .add("error", health.error);
+    const std::vector<mesh::Exchange::Peer> peers = exchange_->peers();
     for (const mesh::Member& member : network_->members()) {
       const bool up = member.state == mesh::Member::State::kUp;
       const bool unknown = up && !health.in_touch && member.name != network_->self().name;
@@ -62,6 +68,14 @@ std::string ClusterService::status() const {
           .add("state", unknown ? "unknown" : to_text(member.state))
           .add("silent_since", up ? Value() : Value::time(member.silent_since))
           .add("nats", member.nats);
+      const auto found = std::ranges::find(peers, member.name, &mesh::Exchange::Peer::name);
+      const mesh::Exchange::Peer peer = found == peers.end() ? mesh::Exchange::Peer() : *found;
+      node.add("filters", peer.filters)
+          .add("sent", peer.sent)
+          .add("received", peer.received)
+          .add("queued", peer.queued)
+          .add("queued_bytes", peer.queued_bytes)
+          .add("dropped", peer.dropped);
       for (const auto& add : node_status_) add(member.name, node);
       nodes.push_back(node.take());
     }
@@ -116,6 +130,7 @@ void ClusterService::write_metrics(MetricsWriter& out) {
               static_cast<double>(health.sent_bytes));
   out.counter("weir_cluster_nats_received_bytes_total", "Payload bytes received from NATS",
               static_cast<double>(health.received_bytes));
+  exchange_->write_metrics(out);
   const std::vector<mesh::Member> members = network_->members();
   out.family("weir_cluster_nodes", "gauge", "Nodes of the cluster, as this one sees them");
   using enum mesh::Member::State;

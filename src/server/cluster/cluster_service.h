@@ -7,6 +7,10 @@
 #include "mesh/worker.h"
 #include "server/server.h"
 
+namespace weir::mesh {
+class Exchange;
+}
+
 namespace weir::server {
 
 // This node's place in a cluster, and /api/v1/cluster. Services that are added after it may use its network.
@@ -46,6 +50,7 @@ class ClusterService final : public Service {
 
   std::optional<mesh::Settings> settings_;
   std::unique_ptr<mesh::Network> network_;
+  std::unique_ptr<mesh::Exchange> exchange_;
   std::vector<std::function<void(JsonObject&)>> status_;
   std::vector<std::function<void(const std::string&, JsonObject&)>> node_status_;
   Describer describe_;

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cluster/object_text.h"
+#include "mesh/interest.h"
 #include "server/cluster/rules/kept_reply.h"
 #include "server/rules/http_stream.h"
 #include "server/rules/rule_policy.h"
@@ -76,7 +77,7 @@ Result<std::unique_ptr<ClusterRules>> ClusterRules::open(Server& server, Cluster
     wait_for(kCatchingUp, [&] { return network.health().caught_up; });
 
   const auto note_shares = [&self, &network] {
-    std::string shares = /*SHARES*/ network.self().site.substr(0, 0);
+    std::string shares = mesh::shares_of_this_node(network);
     const std::lock_guard lock(self.mutex_);
     self.shares_ = std::move(shares);
   };
