@@ -8,7 +8,9 @@ import os
 import statistics
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 from typing import Iterator
 
@@ -156,14 +158,17 @@ def sweep_cost(options: argparse.Namespace, rig: Rig) -> None:
 
 
 def scaling(options: argparse.Namespace, cores: list[int]) -> None:
-    with rig_on(options, cores[:1]) as one, rig_on(options, cores) as every:
+    """A broker for each core, sharing nothing, shows what the machine itself allows."""
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(len(cores) + 1) as pool:
+        shared = stack.enter_context(rig_on(options, cores))
+        apart = [stack.enter_context(rig_on(options, [core])) for core in cores]
         for name, mix in MIXES.items():
-            for rig in (one, every):
-                rig.flat_out(mix, 0)  # Neither is measured while the other is still being set up.
-            rounds = [(one.saturation(mix), every.saturation(mix)) for _ in range(5)]
-            alone, together = map(statistics.median, zip(*rounds))
-            print(f"{name}: {alone:.0f} a second on one core, {together:.0f} on {len(cores)}: "
-                  f"x{together / alone:.2f}", flush=True)
+            list(pool.map(Rig.flat_out, [shared, *apart], repeat(mix), repeat(0.1)))  # All are set up.
+            rounds = [(apart[0].saturation(mix), shared.saturation(mix),
+                       sum(pool.map(Rig.saturation, apart, repeat(mix)))) for _ in range(5)]
+            one, every, separate = map(statistics.median, zip(*rounds))
+            print(f"{name}: {one:.0f} a second on one core; {every:.0f} on {len(cores)}, x{every / one:.2f}; "
+                  f"{separate:.0f} from separate brokers, x{separate / one:.2f}", flush=True)
 
 
 def slow_subscriber(options: argparse.Namespace) -> None:
