@@ -22,7 +22,8 @@ LOADS = (0.02, 0.05, 0.1, 0.25, 0.5, 0.7, 0.85, 1.0)  # Of saturation.
 COSTLY_FILTERS = (0, 2_000, 5_000, 10_000, 20_000, 40_000)
 DEADLINES_MS = (2.0, 5.0, 10.0, 20.0, 50.0)
 LOWEST_LOAD, BISECTIONS = 1 / 100, 6
-LEAST_PERIODS, LONGEST_TRIAL = 8, 5.0
+LEAST_PERIODS, LONGEST_TRIAL = 8, 4.0
+CLEAR_FAILURE = 15  # Per cent.
 WINDOW = 512
 SLOW_SUBSCRIBER = ("--size 1024 --urgent-hz 100 --window 0 --read-rate 1000000 --rate 2000 --count 10000 "
                    "--timeout 13")
@@ -79,11 +80,19 @@ class Rig:
         return tally["cpu_us"] / 1000 / tally["sent"]
 
     def failures(self, mix: Mix, by_deadline: bool, rate: float) -> float:
-        """In per cent, over a whole number of the bulk channel's periods."""
+        """In per cent, over a whole number of the bulk channel's periods.
+
+        One stall of the machine can decide a short trial, so a close one is the median of three."""
         period = (1 + mix.urgent_per_bulk) / rate
         seconds = max(self.seconds, min(LEAST_PERIODS * period, LONGEST_TRIAL))
-        tally = self.trial(mix, by_deadline, rate, period * max(1, round(seconds / period)))
-        return 100 * (1 - tally["in_time"] / tally["sent"])
+        results: list[float] = []
+        for _ in range(3):
+            tally = self.trial(mix, by_deadline, rate, period * max(1, round(seconds / period)))
+            results.append(100 * (1 - tally["in_time"] / tally["sent"]))
+            agreed = len(results) == 2 and (results[0] < 1) == (results[1] < 1)
+            if seconds > 2 * self.seconds or results[0] > CLEAR_FAILURE or agreed:
+                break
+        return statistics.median(results)
 
     def capacity(self, mix: Mix, by_deadline: bool, saturation: float) -> float:
         """The highest rate found with under 1% failures, or NaN."""
