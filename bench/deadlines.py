@@ -19,9 +19,9 @@ from svg_chart import Panel, Series, svg_chart
 
 POLICIES = {"Weir": True, "first come": False}
 LOADS = (0.02, 0.05, 0.1, 0.25, 0.5, 0.7, 0.85, 1.0)  # Of saturation.
-COSTLY_FILTERS = (0, 2_000, 5_000, 10_000, 20_000, 40_000)
+COSTLY_FILTERS = (0, 5_000, 10_000, 20_000, 40_000)
 DEADLINES_MS = (2.0, 5.0, 10.0, 20.0, 50.0)
-LOWEST_LOAD, BISECTIONS = 1 / 100, 6
+LOWEST_LOAD, HIGHEST_LOAD, RESOLUTION, MOST_TRIALS = 0.007, 0.95, 1.25, 6
 LEAST_PERIODS, LONGEST_TRIAL = 8, 4.0
 CLEAR_FAILURE = 15  # Per cent.
 WINDOW = 512
@@ -94,15 +94,21 @@ class Rig:
                 break
         return statistics.median(results)
 
-    def capacity(self, mix: Mix, by_deadline: bool, saturation: float) -> float:
-        """The highest rate found with under 1% failures, or NaN."""
-        low, high, held = LOWEST_LOAD * saturation, 1.05 * saturation, math.nan
-        for _ in range(BISECTIONS):
-            rate = math.sqrt(low * high)
+    def capacity(self, mix: Mix, by_deadline: bool, saturation: float, at_half_load: float) -> float:
+        """The highest rate found with under 1% failures, or NaN.
+
+        It steps by two from a guess that failures grow in proportion, and then bisects."""
+        top = HIGHEST_LOAD * saturation
+        held, failed = (saturation / 2, math.nan) if at_half_load < 1 else (math.nan, saturation / 2)
+        rate = top if at_half_load < 1 else min(saturation / 4, saturation / 2 / at_half_load)
+        for _ in range(MOST_TRIALS):
             if self.failures(mix, by_deadline, rate) < 1:
-                low = held = rate
+                held = rate
             else:
-                high = rate
+                failed = rate
+            rate = failed / 2 if math.isnan(held) else min(2 * held, math.sqrt(held * failed))
+            if held == top or failed < RESOLUTION * held or rate < LOWEST_LOAD * saturation:
+                break
         return held
 
 
@@ -145,10 +151,11 @@ def compare(rig: Rig, points: Iterator[tuple[float, Mix, float]]) -> tuple[Curve
     capacities: Curves = {policy: [] for policy in POLICIES}
     for x, mix, most in points:
         for policy, by_deadline in POLICIES.items():
-            failures[policy].append((x, rig.failures(mix, by_deadline, most / 2)))
-            capacities[policy].append((x, rig.capacity(mix, by_deadline, most)))
-            print(f"  {x:.3g}, {policy}: {failures[policy][-1][1]:.2f}% at half load; "
-                  f"holds {capacities[policy][-1][1]:.0f} a second", flush=True)
+            at_half_load = rig.failures(mix, by_deadline, most / 2)
+            held = rig.capacity(mix, by_deadline, most, at_half_load)
+            failures[policy].append((x, at_half_load))
+            capacities[policy].append((x, held))
+            print(f"  {x:.3g}, {policy}: {at_half_load:.2f}% at half load; holds {held:.0f}", flush=True)
     return failures, capacities
 
 
@@ -174,7 +181,7 @@ def scaling(options: argparse.Namespace, cores: list[int]) -> None:
         for name, mix in MIXES.items():
             list(pool.map(Rig.flat_out, [shared, *apart], repeat(mix), repeat(0.1)))  # All are set up.
             rounds = [(apart[0].saturation(mix), shared.saturation(mix),
-                       sum(pool.map(Rig.saturation, apart, repeat(mix)))) for _ in range(5)]
+                       sum(pool.map(Rig.saturation, apart, repeat(mix)))) for _ in range(3)]
             one, every, separate = map(statistics.median, zip(*rounds))
             print(f"{name}: {one:.0f} a second on one core; {every:.0f} on {len(cores)}, x{every / one:.2f}; "
                   f"{separate:.0f} from separate brokers, x{separate / one:.2f}", flush=True)
@@ -197,20 +204,23 @@ def slow_subscriber(options: argparse.Namespace) -> None:
 def main() -> None:
     sweeps = {"period": sweep_period, "deadline": sweep_deadline, "cost": sweep_cost}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=[*sweeps, "scaling", "slow-subscriber"])
+    parser.add_argument("parts", nargs="+", choices=[*sweeps, "scaling", "slow-subscriber"])
     parser.add_argument("--build", type=Path, default=Path("build/release"))
     parser.add_argument("--mosquitto", default="mosquitto", help="the program's path")
     parser.add_argument("--seconds", type=float, default=1, help="the shortest trial")
     parser.add_argument("--plots", type=Path, help="a folder for charts")
     options = parser.parse_args()
     cores = sorted(os.sched_getaffinity(0))
-    if options.part == "slow-subscriber":
-        slow_subscriber(options)
-    elif options.part == "scaling":
+    # Sweeps share a rig where their costly filters allow.
+    for group in (["period", "deadline"], ["cost"]):
+        if chosen := [part for part in group if part in options.parts]:
+            with rig_on(options, cores) as rig:
+                for part in chosen:
+                    sweeps[part](options, rig)
+    if "scaling" in options.parts:
         scaling(options, cores)
-    else:
-        with rig_on(options, cores) as rig:
-            sweeps[options.part](options, rig)
+    if "slow-subscriber" in options.parts:
+        slow_subscriber(options)
 
 
 if __name__ == "__main__":

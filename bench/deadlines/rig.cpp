@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "base/check.h"
+#include "base/time_slice.h"
 #include "broker/transport.h"
 #include "mqtt/decode.h"
 #include "mqtt/encode.h"
-#include "net/prompt_wakeups.h"
 
 namespace weir::bench {
 namespace {
@@ -29,7 +29,7 @@ Rig::Rig(store::Store& store, std::size_t cores)
   broker::State& state = Turn(*hub_).state();
   // This is called under the broker's lock, by whichever thread has made output.
   hub_->start([this, &state](std::size_t) { drain(state); });
-  net::ask_for_prompt_wakeups();  // As an event loop does.
+  ask_for_time_slice(kEventLoopTimeSlice);
   publisher_ = &connect();
   broker::Client& watcher = connect();
   std::string bytes;

@@ -1,6 +1,7 @@
 // The Hub's matching threads: one for each core that the scheduler knows.
 #include <pthread.h>
 
+#include "base/time_slice.h"
 #include "broker/content_match.h"
 #include "broker/hub.h"
 #include "broker/matching.h"
@@ -43,12 +44,15 @@ bool Hub::wait_for_tasks() {
 void Hub::run_matching(std::size_t core) {
   pthread_setname_np(pthread_self(), "weir-match");
   match::Scratch scratch;
+  bool wakes_promptly = false;
   std::optional<MatchTask> task;
   while (task || wait_for_tasks()) {
     {
       const Turn turn(*this, lock_for_matching());
       if (task) finish_task(state_, *task);
       task = stopping_ ? std::nullopt : next_task(state_, core);
+      if (state_.channels.all().size() > 1 && !std::exchange(wakes_promptly, true))
+        ask_for_time_slice(kMatchingTimeSlice);
     }
     if (!task) continue;
     // Whoever adds a filter holds the broker's lock meanwhile, so it waits for one task a thread at most.

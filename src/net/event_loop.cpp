@@ -7,9 +7,9 @@
 #include <array>
 
 #include "base/check.h"
+#include "base/time_slice.h"
 #include "broker/hub.h"
 #include "broker/transport.h"
-#include "net/prompt_wakeups.h"
 #include "net/unsent_limit.h"
 
 namespace weir::net {
@@ -168,7 +168,8 @@ void EventLoop::exchange() {
     for (Connection* connection : listed_) offer(state, *connection);
     for (broker::Client* client : state.attention[shard_]) collect(state, static_cast<Connection&>(*client));
     state.attention[shard_].clear();
-    if (state.channels.all().size() > 1 && !std::exchange(wakes_promptly_, true)) ask_for_prompt_wakeups();
+    if (state.channels.all().size() > 1 && !std::exchange(wakes_promptly_, true))
+      ask_for_time_slice(kEventLoopTimeSlice);
   }
   for (Connection* connection : listed_) {
     connection->listed = false;
