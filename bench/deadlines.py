@@ -19,7 +19,7 @@ from svg_chart import Panel, Series, svg_chart
 
 POLICIES = {"Weir": True, "first come": False}
 LOADS = (0.02, 0.05, 0.1, 0.25, 0.5, 0.7, 0.85, 1.0)  # Of saturation.
-COSTLY_FILTERS = (0, 5_000, 10_000, 20_000, 40_000)
+COSTLY_FILTERS = (0, 5_000, 10_000, 20_000)
 DEADLINES_MS = (2.0, 5.0, 10.0, 20.0, 50.0)
 LOWEST_LOAD, HIGHEST_LOAD, RESOLUTION, MOST_TRIALS = 0.007, 0.95, 1.25, 6
 LEAST_PERIODS, LONGEST_TRIAL = 8, 4.0
