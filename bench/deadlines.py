@@ -182,7 +182,7 @@ def scaling(options: argparse.Namespace, cores: list[int]) -> None:
             list(pool.map(Rig.flat_out, [shared, *apart], repeat(mix), repeat(0.1)))  # All are set up.
             rounds = [(apart[0].saturation(mix), shared.saturation(mix),
                        sum(pool.map(Rig.saturation, apart, repeat(mix)))) for _ in range(3)]
-            one, every, separate = map(statistics.median, zip(*rounds))
+            one, every, separate = (statistics.median(each[i] for each in rounds) for i in range(3))
             print(f"{name}: {one:.0f} a second on one core; {every:.0f} on {len(cores)}, x{every / one:.2f}; "
                   f"{separate:.0f} from separate brokers, x{separate / one:.2f}", flush=True)
 
