@@ -8,6 +8,7 @@ namespace weir::cli {
 
 Command offload_status_command();
 Command offload_instance_command();
+Command offload_p4_command();
 
 namespace {
 
@@ -63,6 +64,7 @@ Command offload_command() {
       interface_command("detach", "Take the eBPF program off an interface, also after a crash", detach));
   offload.subcommands.push_back(offload_status_command());
   offload.subcommands.push_back(offload_instance_command());
+  offload.subcommands.push_back(offload_p4_command());
   return offload;
 }
 

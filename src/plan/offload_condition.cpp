@@ -15,11 +15,6 @@ using Terms = std::vector<Term>;
 constexpr std::size_t kMostTermsOnTheWay = 256;
 
 // A float's bits are read as a signed integer.
-offload::Field raw_field(const BinaryField& field) {
-  return {static_cast<std::uint16_t>(field.offset), static_cast<std::uint8_t>(field.width),
-          field.kind != BinaryField::Kind::Unsigned, !field.little_endian};
-}
-
 // The stretches of raw values over which the field is not NULL, and only rises or only falls.
 std::vector<Comparison> monotone_ranges(const BinaryField& field) {
   const offload::Field raw = raw_field(field);
@@ -136,6 +131,11 @@ Result<offload::Condition> add_terms(const Terms& terms, offload::Action& action
 }
 
 }  // namespace
+
+offload::Field raw_field(const BinaryField& field) {
+  return {static_cast<std::uint16_t>(field.offset), static_cast<std::uint8_t>(field.width),
+          field.kind != BinaryField::Kind::Unsigned, !field.little_endian};
+}
 
 const BinaryField* DatagramFields::find(const expr::Expr& value) const {
   if (value.kind != expr::Expr::Kind::Column) return nullptr;

@@ -6,6 +6,9 @@
 
 namespace weir::plan {
 
+// How the data path reads a field: a float or a scaled number as the integer that its bits spell.
+offload::Field raw_field(const format::BinaryField& field);
+
 // Restates expressions over a binary source in the data path's terms. An error says why it cannot be done.
 class DatagramFields {
  public:

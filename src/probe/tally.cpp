@@ -11,9 +11,9 @@ Nanos Outcome::quantile(double share) const {
 
 void Tally::left(std::uint64_t sequence, Stamp stamp) {
   if (sequence >= departures_.size()) return;
-  Stamp& known = departures_[sequence].stamp;
-  if (stamp.software != 0) known.software = stamp.software;
-  if (stamp.hardware != 0) known.hardware = stamp.hardware;
+  Departure& known = departures_[sequence];
+  if (stamp.software != 0 && !std::exchange(known.by_driver, true)) known.stamp.software = stamp.software;
+  if (known.stamp.hardware == 0) known.stamp.hardware = stamp.hardware;
 }
 
 void Tally::arrived(std::size_t listener, std::optional<std::uint64_t> sequence, Stamp stamp) {

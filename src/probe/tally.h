@@ -38,7 +38,8 @@ class Tally {
 
   // Packets are numbered from 0.
   void sent(Nanos at) { departures_.push_back({{at}}); }
-  // A stamp taken nearer to the wire. It may come after the packet has.
+  // A stamp taken nearer to the wire. It may come after the packet has. Only the first of each kind counts:
+  // a packet that stays in this machine is stamped again by every virtual link that it crosses.
   void left(std::uint64_t sequence, Stamp stamp);
   void arrived(std::size_t listener, std::optional<std::uint64_t> sequence, Stamp stamp);
 
@@ -48,6 +49,7 @@ class Tally {
   struct Departure {
     Stamp stamp;
     std::uint64_t reached = 0;  // A bit for each listener.
+    bool by_driver = false;
   };
   struct Arrival {
     std::uint64_t sequence = 0;

@@ -113,9 +113,9 @@ def test_fields_are_filled_and_a_table_is_printed():
         return [(payload, sender)]
 
     with relay(record) as target:
-        done = probe(target, "--layout", "le, id u16, v i16, n u32, ts i64", "--set", "id=7..9", "--set", "v=-5",
-                     "--set", "n=seq", "--set", "ts=now", "--count", 4, "--size", 40, "--format", "table",
-                     "--no-calibration", "--interface", "lo")
+        done = probe(target, "--layout", "le, id u16, v i16, n u32, ts i64", "--set", "id=7..9",
+                     "--set", "v=-5", "--set", "n=seq", "--set", "ts=now", "--count", 4, "--size", 40,
+                     "--format", "table", "--no-calibration", "--interface", "lo")
     assert [fields[:4] for fields in seen] == [(40, 7, -5, 0), (40, 8, -5, 1), (40, 9, -5, 2), (40, 7, -5, 3)]
     assert abs(seen[0][4] / 1e6 - time.time()) < PATIENCE
     assert "by software stamps, not calibrated" in done.stdout and "#" in done.stdout

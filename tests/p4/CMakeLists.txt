@@ -5,3 +5,6 @@ target_include_directories(p4_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(p4_test PRIVATE weir_offload GTest::gmock_main)
 add_test(NAME p4_switch COMMAND p4_test)
 set_tests_properties(p4_switch PROPERTIES TIMEOUT 900 LABELS p4 SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+
+weir_pytest_suites(p4)
+set_tests_properties(p4_server PROPERTIES LABELS p4 SKIP_REGULAR_EXPRESSION "[0-9] skipped")

@@ -46,6 +46,7 @@ class Plans {
     kTime.write(static_cast<std::int64_t>(below(2) == 0 ? 1'741'680'906'000'000 + below(1 << 20)
                                                         : random_() >> below(64)),
                 bytes);
+    if (below(20) == 0) kTime.write(-1, bytes);
     if (below(40) == 0) bytes.resize(below(plan_.datagram_bytes));
     return bytes;
   }

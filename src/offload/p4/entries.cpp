@@ -251,4 +251,8 @@ Result<std::map<std::uint32_t, std::string>> install(const Plan& plan, const Sha
   return Installer(plan, shape, network, keys, state).run();
 }
 
+void uninstall(SwitchState& state) {
+  for (const char* table : {kSource, kStreams}) state.remove_all_but(table, {});
+}
+
 }  // namespace weir::offload::p4

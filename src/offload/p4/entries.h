@@ -31,4 +31,7 @@ Result<std::map<std::uint32_t, std::string>> install(const Plan& plan, const Sha
                                                      const Network& network, std::uint32_t keys,
                                                      SwitchState& state);
 
+// Has the switch pass every datagram on.
+void uninstall(SwitchState& state);
+
 }  // namespace weir::offload::p4
