@@ -16,10 +16,12 @@ class Simulation {
   explicit Simulation(Settings settings = {}, unsigned seed = 0);
 
   State& state() { return *state_; }
+  store::Store& store() { return *store_; }
   void commit();
   // Plays a matching thread, whose task is two steps of about 0.1 ms. False if there is no task.
   bool run_task();
   void advance(Micros duration);
+  void step_wall_clock(Micros step) { state_->now.wall = now_.wall += step; }
   // Loses everything that is not synced, and breaks every connection.
   void crash();
   void set_channels(std::vector<ChannelSettings> channels);

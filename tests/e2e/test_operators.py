@@ -43,7 +43,8 @@ def examples(tmp_path_factory):
 def start(serve, connect):
     """Gives a server with these rules and the unruly operator, and a client that hears `out`."""
     def make(rules=RULE, files=None, **settings):
-        server = serve("rules.sql", config=declare(**settings), files={"rules.sql": rules, **(files or {})})
+        config = declare(**settings) + '[rules]\ncheckpoint_after = "4KiB"'
+        server = serve("rules.sql", config=config, files={"rules.sql": rules, **(files or {})})
         client = connect(server.port)
         client.subscribe("out", 1)
         return server, client
@@ -186,6 +187,7 @@ def test_crashes_of_the_program_and_the_server_lose_and_repeat_nothing(start, co
     for part, stop in enumerate([server.kill, server.stop, server.kill, None]):
         send(client, "in", *given[300 * part:300 * part + 300])
         rows_in_file(server.folder / "out.jsonl", 300 * part + 100)
+        assert server.metric("weir_rule_checkpoints_total") > 0
         if stop:
             stop()
             client = connect(server.start().port)
@@ -287,8 +289,8 @@ def test_declarations_may_change(start, connect):
 
 
 def test_its_output_feeds_windows_and_other_rules(start):
-    rules = """CREATE RULE counts AS SELECT sum(count) AS total FROM unruly(topic('in')) GROUP BY session('1s')
-                 INTO topic('middle');
+    rules = """CREATE RULE counts AS SELECT sum(count) AS total FROM unruly(topic('in'))
+                 GROUP BY session('1s') INTO topic('middle');
                CREATE RULE onward AS SELECT total FROM topic('middle') INTO topic('out', qos => 1);"""
     _, client = start(rules)
     send(client, "in", *[{"k": 1}] * 4)
@@ -311,7 +313,8 @@ def test_a_plugin_of_another_abi_is_refused_by_name(tmp_path):
     source = (ROOT / "examples/operators/smooth.c").read_text()
     compile_plugin(source.replace(".abi = WEIR_OPERATOR_ABI", ".abi = 99"), tmp_path / "libnew.so")
     (tmp_path / "weir.toml").write_text('[[operator]]\nname = "newer"\nplugin = "libnew.so"')
-    for command in [["check"], ["run", "SELECT 1"], ["serve", "--mqtt", "127.0.0.1:0", "--http", "127.0.0.1:0"]]:
+    addresses = ["--mqtt", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+    for command in [["check"], ["run", "SELECT 1"], ["serve", *addresses]]:
         errors = weir(*command, "-c", "weir.toml", cwd=tmp_path, status=2).stderr
         assert "operator newer" in errors
         assert "libnew.so was built for ABI version 99, and this Weir has ABI version 1" in errors

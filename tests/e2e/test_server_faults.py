@@ -15,7 +15,8 @@ CREATE STREAM housed AS SELECT id, room FROM topic('info/+') WHERE room IS NOT N
 CREATE TABLE by_field AS SELECT id, room FROM housed KEY id;
 CREATE RULE lookup AS
   SELECT a.id AS by_level, b.id AS by_field FROM topic('ask') AS q
-  LEFT JOIN by_level AS a ON a.id = q.id LEFT JOIN by_field AS b ON b.id = q.id INTO topic('answer', qos => 1);
+  LEFT JOIN by_level AS a ON a.id = q.id LEFT JOIN by_field AS b ON b.id = q.id
+  INTO topic('answer', qos => 1);
 """
 
 
@@ -50,7 +51,8 @@ def test_a_capture_deletes_the_key_too_and_streams_still_see_the_message(tmp_pat
         for topic, payload, retain in messages))
     printed = weir("run", TABLES + "SELECT topic FROM topic('info/+'); SELECT * FROM by_field",
                    "--replay", tmp_path / "capture").stdout
-    assert [json.loads(line) for line in printed.splitlines()] == [{"topic": "info/a"}, {"id": "b", "room": 2}]
+    found = [json.loads(line) for line in printed.splitlines()]
+    assert found == [{"topic": "info/a"}, {"id": "b", "room": 2}]
 
 
 def test_metrics_are_served_while_the_rules_thread_is_stuck(serve):
@@ -72,7 +74,8 @@ def test_metrics_are_served_while_the_rules_thread_is_stuck(serve):
 def test_a_broken_rule_file_calls_off_the_whole_reload(serve, connect, broken):
     server = serve("rules.sql", files={"rules.sql": TABLES})
     (server.folder / "exports").mkdir()
-    (server.folder / "weir.toml").write_text('[limits]\nrefused_filters = ["#"]\n[allow]\nfolders = ["exports"]')
+    config = '[limits]\nrefused_filters = ["#"]\n[allow]\nfolders = ["exports"]'
+    (server.folder / "weir.toml").write_text(config)
     export = "CREATE RULE export AS SELECT 1 AS n FROM topic('x') INTO file('exports/a.jsonl')"
     (server.folder / "rules.sql").write_text(broken)
     assert not server.reload()

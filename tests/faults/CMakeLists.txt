@@ -1,0 +1,6 @@
+add_executable(faults_test faults_test.cpp node.cpp story.cpp ../broker/simulation.cpp)
+target_compile_options(faults_test PRIVATE -O0)
+target_include_directories(faults_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(faults_test PRIVATE weir_server GTest::gmock_main)
+add_test(NAME faults COMMAND faults_test --gtest_brief=1)
+set_tests_properties(faults PROPERTIES TIMEOUT 600 LABELS faults)
