@@ -109,6 +109,12 @@ Connection::State describe_failure(const Settings& settings, const std::string& 
                                  url, detail),
             .refused = true};
   }
+  // In TLS 1.3 a client learns that its certificate was refused only by being hung up on.
+  if (!settings.credentials.cert.empty() && (status == NATS_IO_ERROR || status == NATS_PROTOCOL_ERROR)) {
+    return {.error = fmt::format(
+                "the NATS server at {} hung up on node '{}'; it may not accept the certificate '{}'", url,
+                settings.node, settings.credentials.cert)};
+  }
   return {.error = fmt::format("cannot reach the NATS server at {}: {}", url, natsStatus_GetText(status))};
 }
 
@@ -293,9 +299,12 @@ Connection::Pending Connection::send(const std::string& subject, std::string_vie
   return pending;
 }
 
+bool Connection::Pending::comes_by(Instant deadline) const {
+  return reply_.wait_for(std::chrono::microseconds(deadline - monotonic_now())) == std::future_status::ready;
+}
+
 Reply Connection::Pending::wait(Instant deadline) {
-  if (reply_.wait_for(std::chrono::microseconds(deadline - monotonic_now())) != std::future_status::ready)
-    return {.bytes = "NATS did not answer in time"};
+  if (!comes_by(deadline)) return {.bytes = "NATS did not answer in time"};
   return reply_.get();
 }
 

@@ -48,6 +48,7 @@ class Connection {
   // A request on its way.
   class Pending {
    public:
+    bool comes_by(Instant deadline) const;
     Reply wait(Instant deadline);
 
    private:

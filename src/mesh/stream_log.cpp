@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::string_view kStreamPrefix = "weir~";
 constexpr std::size_t kMaxNameBytes = 200;
-constexpr Micros kAppendPatience = 3 * kSecond;
+constexpr Micros kAppendPatience = 3 * kSecond, kUsualAnswer = 50 * kMillisecond;
 constexpr std::chrono::milliseconds kPause(100);
 
 using Outcome = JetStream::Published::Outcome;
@@ -67,10 +67,15 @@ class StreamLog final : public Log {
     std::vector<Connection::Pending> asked;
     for (std::size_t i = 0; i < count; ++i) asked.push_back(jetstream->ask_next(stream_, from + i, filter));
     std::vector<Record> records;
+    // A server says nothing at all to a direct get from a stream that does not exist.
+    if (count > 0 && !has_answered_ && !asked.front().comes_by(monotonic_now() + kUsualAnswer)) {
+      if (const auto info = jetstream->info(stream_); info && !*info) return records;
+    }
     for (std::size_t i = 0; i < count; ++i) {
       if (!records.empty() && records.back().sequence >= from + i) continue;
       auto record = jetstream->await_next(asked[i], stream_, from + i, filter)
                         .and_then(std::bind_front(&StreamLog::to_record, this));
+      has_answered_ = record.has_value();
       if (!record && records.empty()) return Failure(record.error());
       if (!record || !*record) break;
       records.push_back(std::move(**record));
@@ -146,6 +151,7 @@ class StreamLog final : public Log {
   std::string stream_;
   std::string prefix_;
   std::function<Result<JetStream*>()> reach_;
+  std::atomic<bool> has_answered_ = false;
 };
 
 }  // namespace

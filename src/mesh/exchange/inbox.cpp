@@ -64,9 +64,12 @@ void Inbox::on_bell(std::string_view bytes) {
 Micros Inbox::step() {
   // Senders wait, once the log is full.
   if (broker_.congested(nullptr) && open_) return 10 * kMillisecond;
-  const Result<bool> more = check_log().and_then([this] { return read_more(); });
+  // The check needs a leader, and reading does not.
+  if (!check_log()) next_check_ = monotonic_now() + (open_ ? kPollInterval : 0);
+  if (!open_) return kRetryInterval;
+  const Result<bool> more = read_more();
   if (!more) {
-    next_check_ = 0;
+    next_check_ = std::min(next_check_, monotonic_now() + kPollInterval);
     return kRetryInterval;
   }
   const Instant now = monotonic_now();
