@@ -33,8 +33,9 @@ WORDS = """CREATE STREAM words AS SELECT word FROM topic('text', format => 'text
 def readings(first: int, count: int) -> list[str]:
     """Each device once a second."""
     chance = random.Random(first)
-    return [f'{{"device":"pump-{i % DEVICES}","ts":{START + i // DEVICES},"temp":{chance.uniform(0, 100):.2f},'
-            f'"rpm":{chance.randrange(3000)}}}' for i in range(first, first + count)]
+    return [f'{{"device":"pump-{i % DEVICES}","ts":{START + i // DEVICES},'
+            f'"temp":{chance.uniform(0, 100):.2f},"rpm":{chance.randrange(3000)}}}'
+            for i in range(first, first + count)]
 
 
 def run_rule(nodes: Sequence[Node], rule: str, payloads: list[str], qos: int) -> tuple[float, list[str]]:
@@ -95,7 +96,8 @@ def flat(options: argparse.Namespace) -> None:
             time.sleep(max(0, began + second + 1 - time.monotonic()))
         for end in (options.seconds, 5 * options.seconds, 10 * options.seconds):
             stored, weir, nats = map(max, zip(*samples[end - options.seconds:end]))
-            print(f"by {end} s: {stored:.1f} MiB in streams; resident, Weir {weir:.0f} MiB and NATS {nats:.0f} MiB")
+            print(f"by {end} s: {stored:.1f} MiB in streams; "
+                  f"resident, Weir {weir:.0f} MiB and NATS {nats:.0f} MiB")
 
 
 def count_words(options: argparse.Namespace, source: str, victim: Any = None) -> str:
@@ -119,8 +121,9 @@ def count_words(options: argparse.Namespace, source: str, victim: Any = None) ->
         if counts != {word: list(range(1, n + 1)) for word, n in expected.items()}:
             raise SystemExit("a count has a gap or a repeat")
         instances = sum(each["operator"] == "wait" for each in survivors[0].api("cluster")["operators"])
-    return (f"{sum(map(len, counts.values())):,} words, {len(counts):,} distinct, {len(counts['the']):,} of 'the'; "
-            f"done after {took:.1f} s" + (f", on {instances} instances" if instances else ""))
+    return (f"{sum(map(len, counts.values())):,} words, {len(counts):,} distinct, "
+            f"{len(counts['the']):,} of 'the'; done after {took:.1f} s"
+            + (f", on {instances} instances" if instances else ""))
 
 
 def words(options: argparse.Namespace) -> None:
@@ -128,7 +131,7 @@ def words(options: argparse.Namespace) -> None:
     print("through a scale-out:", count_words(options, "wait(words, ms => 0.4)"), flush=True)
     for process, name in enumerate(("Weir", "NATS")):
         for node in range(3):
-            print(f"kill -9 of {name} {node + 1}:", count_words(options, "words", (node, process)), flush=True)
+            print(f"kill -9 of {name} {node + 1}:", count_words(options, "words", (node, process)))
 
 
 def main() -> None:

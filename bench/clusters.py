@@ -79,7 +79,8 @@ class Subscriber:
 
 
 def cpu_seconds(nodes: Sequence[Node]) -> float:
-    stats = [Path(f"/proc/{pid}/stat").read_text().rsplit(")")[1].split() for node in nodes for pid in node.pids]
+    stats = [Path(f"/proc/{pid}/stat").read_text().rsplit(")")[1].split()
+             for node in nodes for pid in node.pids]
     return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
 
@@ -106,12 +107,14 @@ def cluster(program: str, config: str = "") -> Iterator[tuple[list[Node], Path]]
     """Gives three nodes and their folder."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "more.toml").write_text(config)
-        command = [program, "cluster", "up", "3", "--dir", f"{folder}/c", "--json", "-c", f"{folder}/more.toml"]
+        command = [program, "cluster", "up", "3", "--dir", f"{folder}/c", "--json",
+                   "-c", f"{folder}/more.toml"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as up:
             assert up.stdout
             try:
                 lines = [json.loads(up.stdout.readline()) for _ in range(3)]
-                yield [Node(line["node"], int(line["mqtt"].split(":")[1]), "http://" + line["http"], line["token"],
-                            [line["pid"], line["nats_pid"]]) for line in lines], Path(folder, "c")
+                yield [Node(line["node"], int(line["mqtt"].split(":")[1]), "http://" + line["http"],
+                            line["token"], [line["pid"], line["nats_pid"]])
+                       for line in lines], Path(folder, "c")
             finally:
                 up.terminate()

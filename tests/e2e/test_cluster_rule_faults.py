@@ -7,7 +7,8 @@ from cluster_rules import (WORDS, assert_counts_each_word_once, in_one_order, on
 from harness import wait_for
 from rules import rows, send
 
-COUNT = f"CREATE RULE count AS SELECT word, count(*) AS n FROM ({WORDS}) GROUP BY word INTO topic('n', qos => 1)"
+COUNT = f"""CREATE RULE count AS SELECT word, count(*) AS n FROM ({WORDS}) GROUP BY word
+  INTO topic('n', qos => 1)"""
 MINUTES = "SELECT k, window_start, sum(v) AS s FROM topic('in', time => t) GROUP BY k, tumble('1h')"
 
 

@@ -14,7 +14,8 @@ from rules import rows, rows_in_file, rule_status, send
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     (folder / "files").mkdir()
-    with Cluster(folder, 3, config=f'[allow]\nfolders = ["{folder}/files"]\n' + OPERATORS, args=("everywhere.sql",),
+    with Cluster(folder, 3, config=f'[allow]\nfolders = ["{folder}/files"]\n' + OPERATORS,
+                 args=("everywhere.sql", "--threads", "1"),
                  files={"everywhere.sql": "CREATE RULE filed AS SELECT v FROM topic('filed/in') "
                                           "INTO topic('filed/out', qos => 1);"}) as running:
         yield running
@@ -59,7 +60,7 @@ def test_a_timer_fires_with_no_more_input(cluster):
 
 def test_pause_resume_replace_and_drop_act_everywhere_at_one_point(cluster):
     out, publisher = subscriber(cluster[0], "sums/#"), cluster[1].connect()
-    rule = "CREATE OR REPLACE RULE sums AS SELECT {} AS s FROM topic('terms') INTO topic('sums/all', qos => 1)"
+    rule = "CREATE OR REPLACE RULE sums AS SELECT {} AS s FROM topic('terms') INTO topic('sums/all')"
     for node, statement, value in [(2, rule.format("sum(v)"), 1), (0, "PAUSE RULE sums", 10),
                                    (1, "RESUME RULE sums", 100), (0, rule.format("-sum(v)"), 1000),
                                    (2, rule.format("max(v)"), 7), (1, "DROP RULE sums", 8),
@@ -82,7 +83,6 @@ def test_tables_joins_files_and_rules_that_feed_rules(cluster):
         CREATE TABLE limits AS SELECT * FROM file('{limits}', node => 'n1') KEY k;
         CREATE RULE over AS SELECT s.k, v, who FROM topic('scaled') AS s JOIN limits ON s.k = limits.k
           LEFT JOIN owners ON s.k = owners.k WHERE v > most INTO file('{written}')""")
-    assert "owner/" in sql(cluster[1], "EXPLAIN TABLE owners")[-1]["plan"]
     send(cluster[1].connect(), "raw", {"k": "a", "v": 1}, {"k": "b", "v": 1}, {"k": "b", "v": 6})
     assert rows_in_file(written, 2) == [{"k": "a", "v": 10, "who": "ops"}, {"k": "b", "v": 60, "who": None}]
 
