@@ -52,7 +52,7 @@ function flowView(a, b, rate, /** @type {boolean} */ labelled) {
 /** @param {Cluster} cluster @param {number} width */
 function mapCard({ node: self, nodes, operators = [], flows = [] }, width) {
   const height = 340;
-  const reach = { x: width / 2 - 60, y: height / 2 - 62 };
+  const reach = { x: width / 2 - 72, y: height / 2 - 62 };
   const { points, byLatency } = layOut(nodes.map((node) => node.coordinates), reach);
   const places = new Map(nodes.map(({ name }, index) => [name, points[index]]));
   const links = sumFlows(flows, ({ from, to }) => `${from} ${to}`);

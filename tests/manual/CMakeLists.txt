@@ -1,0 +1,1 @@
+weir_pytest_suites(manual)
