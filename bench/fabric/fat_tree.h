@@ -32,6 +32,17 @@ class FatTree {
     return a == b ? 0 : a / 2 == b / 2 ? 2 : a / 4 == b / 4 ? 4 : 6;
   }
 
+  // Links on the smallest tree that joins these hosts.
+  static std::size_t least_links(const std::vector<std::size_t>& hosts) {
+    std::size_t links = 0;
+    for (const std::size_t per_group : {1, 2, 4}) {
+      std::set<std::size_t> groups;
+      for (const std::size_t host : hosts) groups.insert(host / per_group);
+      if (groups.size() > 1) links += groups.size();
+    }
+    return links;
+  }
+
   // As a node and then the controller take it. Returns how many flows change.
   std::size_t subscribe(std::size_t host, const std::vector<fabric::Prefix>& cover) {
     fabric::FlowTable& own = nodes_[host];

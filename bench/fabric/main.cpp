@@ -28,16 +28,17 @@ struct Setup {
   std::size_t subscriptions = 1000;
   int bits = kDefaults.bits;
   std::size_t budget = kDefaults.flow_budget;
+  std::size_t prefixes = kDefaults.prefixes;
 };
 
 struct Outcome {
-  double wanting = 0;  // These five are per event.
+  double wanting = 0;  // These six are per event.
   double fabric = 0;
   double fabric_unchecked = 0;  // If nodes also sent what nobody wants.
+  double exact = 0;  // With no false positive.
   double broker = 0;
   double flooding = 0;
   double false_positives = 0;  // A share of what hosts receive.
-  double false_positives_unchecked = 0;
   std::size_t flows = 0;
 };
 
@@ -56,11 +57,11 @@ Outcome measure(const Setup& setup) {
   std::array<std::vector<fabric::Box>, kHosts> boxes;
   for (std::size_t i = 0; i < setup.subscriptions; ++i)
     network.subscribe(i % kHosts,
-                      space.cover({&boxes[i % kHosts].emplace_back(workload.box()), 1}, kDefaults.prefixes));
+                      space.cover({&boxes[i % kHosts].emplace_back(workload.box()), 1}, setup.prefixes));
 
   Outcome total{.flows = network.most_flows()};
   std::array<double, kHosts> broker_at{};
-  double needed = 0, received = 0, received_unchecked = 0;
+  double needed = 0, received = 0;
   for (std::size_t i = 0; i < kEvents; ++i) {
     const fabric::Point point = workload.point();
     const std::size_t from = workload.below(kHosts);
@@ -80,51 +81,48 @@ Outcome measure(const Setup& setup) {
     const double links = static_cast<double>(journey.links) / kEvents, sent = ends.size() > 1;
     needed += static_cast<double>(ends.size() - 1);
     received += sent * reached;
-    received_unchecked += reached;
     total.fabric += sent * links;
     total.fabric_unchecked += links;
+    total.exact += static_cast<double>(FatTree::least_links(ends)) / kEvents;
     total.flooding += static_cast<double>(network.flood(from).links) / kEvents;
   }
   total.wanting = needed / kEvents;
   total.broker = std::ranges::min(broker_at) / kEvents;
   total.false_positives = 1 - needed / received;
-  total.false_positives_unchecked = 1 - needed / received_unchecked;
   return total;
 }
 
+std::string budget_text(std::size_t budget) { return budget == kNoBudget ? "none" : std::to_string(budget); }
+
 void traffic() {
-  fmt::print(
-      "Packets on links for each event. In brackets: if nodes also sent what nobody wants.\n\n"
-      "| Data | Subscriptions | Other hosts that want it | Fabric | Central broker | Flooding | Fabric / "
-      "broker |\n"
-      "|---|---|---|---|---|---|---|\n");
-  for (const Data& data : kData) {
+  fmt::print("Packets on links for each event. In brackets: if nodes also sent what nobody wants.\n\n"
+             "| Data | Subscriptions | Hosts that want it | Fabric | Broker | Flooding | Fabric / broker | At best |\n"
+             "|---|---|---|---|---|---|---|---|\n");
+  for (const Data& data : {kData[0], kData[2]}) {
     for (const std::size_t subscriptions : {100, 1000, 10'000}) {
       const Outcome got = measure({data, subscriptions});
-      fmt::print("| {} | {} | {:.2f} | {:.1f} ({:.1f}) | {:.1f} | {:.1f} | {:.2f} ({:.2f}) |\n", data.name,
-                 subscriptions, got.wanting, got.fabric, got.fabric_unchecked, got.broker, got.flooding,
-                 got.fabric / got.broker, got.fabric_unchecked / got.broker);
+      fmt::print("| {} | {} | {:.2f} | {:.1f} ({:.1f}) | {:.1f} | {:.1f} | {:.2f} | {:.2f} |\n", data.name, subscriptions, got.wanting, got.fabric,
+                 got.fabric_unchecked, got.broker, got.flooding, got.fabric / got.broker, got.exact / got.broker);
     }
   }
 }
 
 void false_positives() {
-  fmt::print(
-      "\nFalse positives with 1000 subscriptions, and the flows for events in the fullest switch.\n\n| Bits "
-      "| Flow budget |");
+  fmt::print("\nWith 1000 subscriptions: false positives, traffic as a share of the broker's, and flows in the fullest switch.\n\n"
+             "| Bits | Flow budget | Prefixes |");
   for (const Data& data : kData) fmt::print(" {} |", data.name);
-  fmt::print("\n|---|---|---|---|---|\n");
-  const auto row = [](int bits, std::size_t budget) {
-    fmt::print("| {} | {} |", bits, budget == kNoBudget ? "none" : std::to_string(budget));
+  fmt::print("\n|---|---|---|---|---|---|\n");
+  const auto row = [](int bits, std::size_t budget, std::size_t prefixes) {
+    fmt::print("| {} | {} | {} |", bits, budget_text(budget), prefixes);
     for (const Data& data : kData) {
-      const Outcome got = measure({.data = data, .bits = bits, .budget = budget});
-      fmt::print(" {:.0f}% ({:.0f}%), {} |", 100 * got.false_positives, 100 * got.false_positives_unchecked,
-                 got.flows);
+      const Outcome got = measure({.data = data, .bits = bits, .budget = budget, .prefixes = prefixes});
+      fmt::print(" {:.0f}%, {:.2f}, {} |", 100 * got.false_positives, got.fabric / got.broker, got.flows);
     }
     fmt::print("\n");
   };
-  for (const int bits : {6, 12, 18, 24, 32}) row(bits, kNoBudget);
-  for (const std::size_t budget : {100, 500, 2000, 8000}) row(kDefaults.bits, budget);
+  for (const int bits : {6, 12, 18, 24}) row(bits, kNoBudget, kDefaults.prefixes);
+  for (const std::size_t budget : {100, 500, 2000, 8000}) row(kDefaults.bits, budget, kDefaults.prefixes);
+  for (const std::size_t budget : {std::size_t{2000}, kNoBudget}) row(kDefaults.bits, budget, 256);
 }
 
 void cost() {
@@ -138,7 +136,7 @@ void cost() {
       Workload workload(data.skewed, kSeed);
       const fabric::Space space = space_for({data}, workload);
       FatTree network(budget);
-      fmt::print("| {} | {} |", data.name, budget == kNoBudget ? "none" : std::to_string(budget));
+      fmt::print("| {} | {} |", data.name, budget_text(budget));
       for (std::size_t done = 0; done < 10'000;) {
         const std::clock_t start = std::clock();
         std::size_t changes = 0;
