@@ -10,7 +10,7 @@ import paho.mqtt.client as mqtt  # type: ignore[import]
 from testbed import HOSTS, PATIENCE, Testbed, wait_for
 
 Event = dict[str, Any]  # The payload, which has a unique "id".
-IN_FLIGHT = 100  # QoS 0 has no back-pressure, and a switch in user space has room for few packets.
+IN_FLIGHT = 50  # QoS 0 has no back-pressure, and a switch in user space has room for few packets.
 
 
 class Clients:

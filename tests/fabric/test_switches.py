@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -94,7 +95,7 @@ class Plant:
 def plant(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fabric")
     (folder / "acl").write_text("topic readwrite #\n")
-    table = (EXAMPLE / "weir.toml").read_text() + f"flow_budget = {BUDGET}\ntrees = 2\n"
+    table = re.sub("max_rate.*", f"flow_budget = {BUDGET}\ntrees = 2", (EXAMPLE / "weir.toml").read_text())
     with testbed.Testbed(folder, WEIR, table) as network:
         network.start('[auth]\nacl_file = "acl"\nallow_anonymous = true\n')
         made = Plant(network)
@@ -136,15 +137,17 @@ def test_the_example_runs_and_cleans_up(tmp_path):
 
 
 def test_ten_thousand_events_reach_exactly_their_subscribers(plant):
-    before = plant.network.packets()
+    start, before = time.monotonic(), plant.network.packets()
     plant.expect_the_fabric_to_carry(10_000)
     network = plant.network
     sent, received = network.total("events_sent_total"), network.total("events_received_total")
     crossings = [count - before[link] for link, count in network.packets().items()]
-    assert received < sum(crossings) and max(crossings) < sent
-    status = wait_for(lambda: (now := network.status())["received"] == received and now, "the nodes' reports")
+    beacons_and_probes = 40 * (time.monotonic() - start + 1)
+    assert received < sum(crossings) and max(crossings) < sent + beacons_and_probes
+    wait_for(lambda: network.status()["received"] == network.total("events_received_total"), "the reports")
+    status = network.status()
     assert (len(status["switches"]), len(status["links"]), len(status["hosts"])) == (10, 16, 8)
-    assert status["false_positive_rate"] == network.total("false_positives_total") / received > 0
+    assert status["false_positive_rate"] == network.total("false_positives_total") / status["received"] > 0
     assert any(switch["coarsened"] for switch in status["switches"])
     for name, switch in zip(testbed.SWITCHES, status["switches"]):
         assert (
