@@ -139,7 +139,7 @@ class Rig:
         return subprocess.Popen(
             [*self.far, "probe", to, *listeners, "--rate", str(rate), "--count", str(count),
              "--layout", FIELDS, "--set", "stream=1", "--set", "level=0..99", "--set", "ts=now",
-             "--size", "28", "--wait", "100ms", "--no-calibration"],
+             "--size", "28", "--wait", "250ms", "--no-calibration"],
             stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
     def cost(self, rate: float, count: int, instances: int = 0, to: str = ADDRESS) -> Cost:
