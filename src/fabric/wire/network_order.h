@@ -1,10 +1,11 @@
 #pragma once
 
 #include <array>
-#include <concepts>
 #include <cstdint>
 #include <string>
 #include <string_view>
+
+#include "mqtt/wire.h"
 
 namespace weir::fabric {
 
@@ -43,20 +44,17 @@ class NetWriter {
   std::string& out_;
 };
 
-// Past the end every read gives zero: check ok() once, afterwards.
-class NetReader {
+// MQTT's big-endian reader, with the widths that these protocols name.
+class NetReader : public mqtt::WireReader {
  public:
-  explicit NetReader(std::string_view in) : in_(in) {}
+  using WireReader::WireReader;
 
-  std::uint8_t u8() { return static_cast<std::uint8_t>(number(1)); }
-  std::uint16_t u16() { return static_cast<std::uint16_t>(number(2)); }
-  std::uint32_t u32() { return static_cast<std::uint32_t>(number(4)); }
-  std::uint64_t u64() { return number(8); }
-  std::string_view take(std::size_t size) {
-    if (size > in_.size()) fail();
-    const std::string_view taken = in_.substr(0, size);
-    in_.remove_prefix(taken.size());
-    return taken;
+  std::uint8_t u8() { return byte(); }
+  std::uint16_t u16() { return two_bytes(); }
+  std::uint32_t u32() { return four_bytes(); }
+  std::uint64_t u64() {
+    const std::uint64_t high = u32();
+    return high << 32 | u32();
   }
   template <typename Array>
   Array array() {
@@ -64,24 +62,6 @@ class NetReader {
     take(bytes.size()).copy(reinterpret_cast<char*>(bytes.data()), bytes.size());
     return bytes;
   }
-
-  std::string_view rest() const { return in_; }
-  bool at_end() const { return in_.empty(); }
-  bool ok() const { return ok_; }
-  void fail() {
-    ok_ = false;
-    in_ = {};
-  }
-
- private:
-  std::uint64_t number(std::size_t width) {
-    std::uint64_t value = 0;
-    for (const char byte : take(width)) value = value << 8 | static_cast<std::uint8_t>(byte);
-    return value;
-  }
-
-  std::string_view in_;
-  bool ok_ = true;
 };
 
 }  // namespace weir::fabric
