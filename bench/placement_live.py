@@ -75,7 +75,7 @@ def follow(args: argparse.Namespace) -> None:
         for heavy, other in (("leaf1", "leaf2"), ("leaf2", "leaf1")):
             plant.rates, began = {heavy: args.rate, other: light}, time.monotonic()
             harness.wait_for(lambda: host_of_stage(cluster) == heavy, "the move")
-            print(f"{heavy} became the heavy source, and the stage was there {time.monotonic() - began:.0f} s later")
+            print(f"{heavy} became heavy, and the stage was there {time.monotonic() - began:.0f} s later")
             time.sleep(10)
 
 

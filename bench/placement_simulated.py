@@ -53,8 +53,8 @@ def main() -> None:
     for later in args.matrices[1:2]:
         rounds = simulate(weir, "--latency", first, "--then", later)
         print_table(["Pings", "Above optimal", "Unmoved", "Moves"], [
-            [str(row["pings"]), f"{row['usage_penalty']:.1%}", f"{row['unmoved_penalty']:.1%}", str(row["moves"])]
-            for row in rounds])
+            [str(row["pings"]), f"{row['usage_penalty']:.1%}", f"{row['unmoved_penalty']:.1%}",
+             str(row["moves"])] for row in rounds])
     print_table(["Nodes", "Neighbours", "Requests a node", "Requests a placement", "weir", "relaxation"],
                 [work(weir, nodes) for nodes in (490, 1000, 2000, 5000)])
 

@@ -12,7 +12,7 @@ namespace {
 
 // A commit costs the same however little is in it, so under load they are spaced out.
 constexpr Micros kCommitSpacing = 20 * kMillisecond;
-constexpr Micros kSummarySpacing = kSecond;
+constexpr Micros kSummarySpacing = kSecond, kIdleSummarySpacing = 5 * kSecond;
 constexpr Micros kLongestTurn = 200 * kMillisecond;
 constexpr std::uint64_t kMostInputOfTurn = std::uint64_t{2} << 20;
 constexpr Micros kShortestSnapshotPeriod = 2 * kSecond, kLongestSnapshotPeriod = 30 * kSecond;
@@ -151,18 +151,24 @@ class Run {
     const Micros period = unsaved_bytes_ >= state_bytes_ ? kShortestSnapshotPeriod : kLongestSnapshotPeriod;
     const bool has_changed = unsaved_bytes_ > 0 || has_unsaved_output_;
     const bool saves = has_changed && (age >= period || age < 0);
-    const bool lingers = summarising_ && now < committed_at_ + kSummarySpacing && committed_at_ <= now &&
-                         writer_.wanted() > task_->promise(input_).frontier;
-    if (saves || (task_->has_output() && !lingers)) {
+    if (const Timestamp until = summaries_wait_until(); now < until && committed_at_ <= now) return until;
+    if (saves || task_->has_output()) {
       WEIR_TRY(commit(saves, {}));
-    } else if (task_->has_output()) {
-      return committed_at_ + kSummarySpacing;
     } else {
       const Timestamp before = promised_.watermark;
       const Progress promise = next_promise();
       writer_.promise(promise, mattered && promise.watermark > before && task_->goes_by_time);
     }
     return unsaved_bytes_ > 0 || has_unsaved_output_ ? snapshot_at_ + period : kNever;
+  }
+
+  // The longer summaries gather, the fewer bytes they take. The state waits too, since saving it sends them.
+  Timestamp summaries_wait_until() const {
+    if (!summarising_ || !task_->has_output()) return kLongAgo;
+    const Progress reached = task_->promise(input_);
+    if (writer_.wanted() <= reached.frontier) return kLongAgo;
+    return committed_at_ +
+           (reached.watermark < task_->summaries_due() ? kIdleSummarySpacing : kSummarySpacing);
   }
 
   Progress next_promise() {

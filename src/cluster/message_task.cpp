@@ -1,6 +1,7 @@
 // A head, or a whole rule: an engine of its own, cut short at the end of the stage.
 #include "cluster/task.h"
 #include "dataflow/checkpoint.h"
+#include "operators/window/pane_summaries.h"
 
 namespace weir::cluster {
 namespace {
@@ -79,6 +80,10 @@ class MessageTask final : public PlanTask {
     return partial_ ? std::optional(writer_->row_bytes) : std::nullopt;
   }
   void set_summarising(bool on) override { writer_->partial = on ? partial_.get() : nullptr; }
+  Timestamp summaries_due() const override {
+    const auto* windows = dynamic_cast<const operators::WindowPartial*>(partial_.get());
+    return windows ? windows->earliest() : kLongAgo;
+  }
 
   std::string save() override {
     StoredEngine stored;

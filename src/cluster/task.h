@@ -46,6 +46,8 @@ class Task {
   // The bytes that its output would have taken as rows, if it could be summarised.
   virtual std::optional<std::uint64_t> bytes_to_summarise() const { return std::nullopt; }
   virtual void set_summarising(bool /*on*/) {}
+  // The summaries that it holds are of no use until its watermark has passed this.
+  virtual Timestamp summaries_due() const { return kLongAgo; }
 
   virtual std::string save() { return {}; }
   // From the states of the instances that had these groups; from none, it starts afresh.

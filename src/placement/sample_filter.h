@@ -20,6 +20,8 @@ class SampleFilter {
   }
   // 0 before the first sample.
   float value() const { return value_; }
+  // Whether the last sample was off by a third, and by more than a busy machine's jitter.
+  bool doubts() const { return std::abs(samples_[(count_ - 1) % samples_.size()] - value_) > 5 + value_ / 3; }
   std::size_t count() const { return count_; }
 
  private:

@@ -130,8 +130,13 @@ View Surveyor::view() const {
   return view;
 }
 
+bool Surveyor::doubts() const {
+  return std::ranges::any_of(neighbours_, [](const Neighbour& one) { return one.round_trip.doubts(); });
+}
+
 bool Surveyor::settled() const {
-  return std::ranges::all_of(neighbours_, [](const Neighbour& one) { return one.round_trip.count() >= kSamplesToSettle; });
+  return std::ranges::all_of(neighbours_,
+                             [](const Neighbour& one) { return one.round_trip.count() >= kSamplesToSettle; });
 }
 
 }  // namespace weir::placement

@@ -26,6 +26,8 @@ class Surveyor {
   View view() const;
   // Whether every neighbour has been measured often enough for the coordinates to have converged.
   bool settled() const;
+  // Whether some link's last sample was far from its filtered round trip.
+  bool doubts() const;
 
  private:
   struct Neighbour {

@@ -9,6 +9,7 @@ import time
 
 from cluster import Cluster, tool
 from harness import PATIENCE, wait_for
+from raw_mqtt import Raw, publish_packet
 
 DELAYS_MS = {"leaf1": 20, "leaf2": 35}  # Each way, between that leaf and the core.
 
@@ -38,14 +39,14 @@ class Sites(Cluster):
             self.run_wire(switch, "wirefilter", "-v", f"{hub}:tap://far-{name}", "-d", str(delay))
 
     def run_wire(self, namespace, *command):
-        self.wires.append(subprocess.Popen(["ip", "netns", "exec", namespace, *command], stdin=subprocess.PIPE,
-                                           stdout=subprocess.DEVNULL))
+        self.wires.append(subprocess.Popen(["ip", "netns", "exec", namespace, *command],
+                                           stdin=subprocess.PIPE, stdout=subprocess.DEVNULL))
 
     def long_link_bytes(self):
         """Every frame to or from either leaf, by its interface's counters."""
         total = 0
         for name in DELAYS_MS:
-            [link] = json.loads(tool("ip", "-n", self[name].namespace, "-json", "-stats", "link", "show", "eth0"))
+            [link] = json.loads(tool("ip", "-n", self[name].namespace, "-j", "-s", "link", "show", "eth0"))
             total += link["stats64"]["rx"]["bytes"] + link["stats64"]["tx"]["bytes"]
         return total
 
@@ -65,7 +66,10 @@ class Devices:
 
     def __init__(self, sites, rates, devices=10):
         self.rates, self.devices, self.sent = rates, devices, []
-        self.clients = {name: sites[name].connect() for name in rates}
+        self.clients = {}
+        for name in rates:
+            with sites[name].inside():
+                self.clients[name] = Raw(sites[name].port)
         self.stopping, self.thread = threading.Event(), threading.Thread(target=self.publish)
 
     def __enter__(self):
@@ -76,16 +80,20 @@ class Devices:
     def __exit__(self, *_):
         self.stopping.set()
         self.thread.join()
+        for client in self.clients.values():
+            client.close()
 
     def publish(self):
         """The readings are the same in every run, counted from `began`."""
         chance, tick = random.Random(1), 0
         while not self.stopping.wait(max(0, self.began + tick / self.TICKS_PER_SECOND - time.time())):
             for name, rate in self.rates.items():
+                packets = []
                 for _ in range(rate // self.TICKS_PER_SECOND):
                     device = f"{name}-{chance.randrange(self.devices)}"
                     reading = {"ts": self.began * 1000 + tick * 1000 // self.TICKS_PER_SECOND,
                                "value": chance.randrange(100_000)}
-                    self.clients[name].paho.publish(f"plant/{device}", json.dumps(reading))
+                    packets.append(publish_packet(f"plant/{device}".encode(), json.dumps(reading).encode()))
                     self.sent.append((device, reading["ts"], reading["value"]))
+                self.clients[name].send(b"".join(packets))
             tick += 1

@@ -39,7 +39,10 @@ def test_a_stage_follows_the_heavy_source_and_one_that_can_merge_is_sent_summari
         for name, client in consumers.items():
             client.subscribe(name, 1)
         hub.http("/api/v1/sql", RULE.format(name="whole", more=", time_weighted_avg(value) AS mean"))
+        hub.http("/api/v1/sql", RULE.format(name="dropped", more=""))
         hub.http("/api/v1/sql", RULE.format(name="merged", more=""))
+        wait_for(lambda: any(sorted(each["rules"]) == ["dropped", "merged"] and "tumble" in each["operator"]
+                             for each in hub.status()["operators"]), "two rules to share a window")
 
         def is_mapped():
             seen = sites["leaf1"].view_of(sites["leaf2"])
@@ -49,9 +52,10 @@ def test_a_stage_follows_the_heavy_source_and_one_that_can_merge_is_sent_summari
 
         with Devices(sites, {"leaf1": 400, "leaf2": 20}, devices=2) as devices:
             wait_for(lambda: is_at(hub, "whole", "leaf1"), "the stage to go to leaf1")
+            hub.http("/api/v1/sql", "DROP RULE dropped")
             devices.rates = {"leaf1": 20, "leaf2": 400}
             wait_for(lambda: is_at(hub, "whole", "leaf2"), "the stage to follow to leaf2")
             wait_for(lambda: "largest input" in hub.http("/api/v1/sql", "EXPLAIN RULE whole"), "the reason")
-            assert "ms away" in hub.run("cluster", "status").stdout
+            assert "sends summaries" in hub.run("cluster", "status").stdout
         for client in consumers.values():
             check_every_reading_counts_once(client, devices.sent)

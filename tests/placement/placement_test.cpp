@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "placement/decomposition.h"
+#include "placement/mean_rates.h"
 #include "placement/migration.h"
 #include "placement/simulation/network.h"
 #include "placement/simulation/studies.h"
@@ -43,8 +44,20 @@ TEST(SampleFilter, IgnoresOutliersAndNonsenseButFollowsALastingChange) {
     filter.add(sample);
     EXPECT_EQ(filter.value(), 20);
   }
-  for (int i = 0; i < 3; ++i) filter.add(60);
+  filter.add(60);
+  EXPECT_TRUE(filter.doubts());
+  for (int i = 0; i < 2; ++i) filter.add(60);
   EXPECT_EQ(filter.value(), 60);
+  EXPECT_FALSE(filter.doubts());
+}
+
+TEST(MeanRates, SourcesThatTakeTurnsToSendSummariesLookSteady) {
+  MeanRates rates(5);
+  for (int round = 0; round < 30; ++round) {
+    rates.add(std::array{Flow{1, round % 5 == 0 ? 500.0 : 0}, Flow{2, round % 5 == 3 ? 500.0 : 0}});
+    for (const Flow& flow : rates.flows()) EXPECT_NEAR(flow.rate, 100, 1e-9);
+  }
+  EXPECT_EQ(rates.flows().size(), 2);
 }
 
 TEST(Relaxation, FindsTheFermatPointAndNotTheCentroid) {

@@ -28,7 +28,8 @@ def test_penalties_on_a_star_are_those_worked_out_by_hand(tmp_path):
     done = simulate(tmp_path, table(rows=[["0" if a == b else "10" for b in range(5)] for a in range(5)]))
     rows = {row["strategy"]: row for row in parse_lines(done.stdout)}
     assert list(rows) == ["weir", "relaxation", "producer", "consumer", "random", "optimal"]
-    assert [rows[name]["usage_penalty"] for name in ("weir", "producer", "consumer")] == [0, 0, round(1 / 7, 4)]
+    assert [rows[name]["usage_penalty"] for name in ("weir", "producer")] == [0, 0]
+    assert rows["consumer"]["usage_penalty"] == round(1 / 7, 4)
     assert [rows[name]["delay_stretch"] for name in ("weir", "consumer")] == [2, 1]
 
 

@@ -14,7 +14,7 @@ constexpr std::uint8_t kVersion = 1;
 // Keeps a summary small enough to send when its aggregates keep values.
 constexpr std::uint64_t kMostRowsKept = 4096;
 
-class PanePartial final : public Partial {
+class PanePartial final : public WindowPartial {
  public:
   PanePartial(Keying keying, std::vector<AggregateCall> calls, TimeWindow window)
       : keying_(std::move(keying)), aggregates_(std::move(calls)), grid_(std::move(window)) {}
@@ -49,7 +49,10 @@ class PanePartial final : public Partial {
     }
     index_.clear();
     groups_.clear();
+    earliest_ = kNever;
   }
+
+  Timestamp earliest() const override { return earliest_; }
 
  private:
   struct Group {
@@ -66,6 +69,7 @@ class PanePartial final : public Partial {
       return *known->second;
     Group& group = groups_.emplace_back(Group{std::string(key), time, pane_.end - 1, aggregates_.create()});
     index_[{pane_.position, group.key}] = &group;
+    earliest_ = std::min(earliest_, group.last_moment);
     return group;
   }
 
@@ -74,6 +78,7 @@ class PanePartial final : public Partial {
   WindowGrid grid_;
   WindowGrid::Pane pane_;
   Counters counters_;
+  Timestamp earliest_ = kNever;
   std::deque<Group> groups_;  // In the order of their first rows, so equal input gives equal summaries.
   absl::flat_hash_map<std::pair<std::int64_t, std::string_view>, Group*> index_;
 };

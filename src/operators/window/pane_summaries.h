@@ -17,6 +17,12 @@ struct PaneSummary {
   Block block;
 };
 
+class WindowPartial : public Partial {
+ public:
+  // No window needs what it holds until the watermark has passed this.
+  virtual Timestamp earliest() const = 0;
+};
+
 // Null if an aggregate needs its rows in time order, which rows from several places are not.
 std::unique_ptr<Partial> make_pane_partial(const Keying& keying, const std::vector<AggregateCall>& calls,
                                            const TimeWindow& window);

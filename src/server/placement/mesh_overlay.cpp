@@ -17,7 +17,7 @@ constexpr Micros kPatience = 1500 * kMillisecond;
 constexpr int kProbeSamples = 2;
 constexpr std::size_t kMostWaiting = 64;
 // Pings are brisk until the coordinates have settled. Then all neighbours take about kRound.
-constexpr Micros kBriskPing = 100 * kMillisecond, kRound = 8 * kSecond, kSlowestPing = 2 * kSecond;
+constexpr Micros kBriskPing = 100 * kMillisecond, kRound = 16 * kSecond, kSlowestPing = 4 * kSecond;
 constexpr Micros kKeepUnsettled = kSecond, kKeepSettled = 10 * kSecond;
 constexpr double kLoadMemorySeconds = 5;
 
@@ -73,8 +73,8 @@ void MeshOverlay::send(NodeId node, Letter letter) {
   network_.signal(member.site, subject_of(member.name), encode(letter, directory_));
 }
 
-std::vector<std::optional<MeshOverlay::Answer>> MeshOverlay::ask(std::span<const NodeId> nodes, Letter question,
-                                                                 Micros patience) {
+std::vector<std::optional<MeshOverlay::Answer>> MeshOverlay::ask(std::span<const NodeId> nodes,
+                                                                 Letter question, Micros patience) {
   std::vector<NodeId> asked;
   std::ranges::copy_if(nodes, std::back_inserter(asked), [&](NodeId node) { return directory_.is_up(node); });
   std::unique_lock lock(mutex_);
@@ -92,7 +92,8 @@ std::vector<std::optional<MeshOverlay::Answer>> MeshOverlay::ask(std::span<const
   for (const NodeId node : nodes) {
     auto entry = awaited_.extract({number, node});
     std::optional<Answer>& answer = answers.emplace_back(entry ? std::move(entry.mapped()) : std::nullopt);
-    if (answer) answer->round_trip = static_cast<float>(std::max<Micros>(1, answer->arrived - sent)) / kMillisecond;
+    if (answer)
+      answer->round_trip = static_cast<float>(std::max<Micros>(1, answer->arrived - sent)) / kMillisecond;
   }
   return answers;
 }
@@ -129,7 +130,8 @@ void MeshOverlay::measure_load() {
   const double elapsed = static_cast<double>(now - std::exchange(load_measured_, now)) / kSecond;
   const double before = std::exchange(cpu_seconds_, cpu_seconds());
   const double busy = std::clamp((cpu_seconds_ - before) / elapsed / usable_cores(), 0.0, 1.0);
-  surveyor_.set_load(std::lerp<double>(surveyor_.self().load, busy, std::min(1.0, elapsed / kLoadMemorySeconds)));
+  surveyor_.set_load(
+      std::lerp<double>(surveyor_.self().load, busy, std::min(1.0, elapsed / kLoadMemorySeconds)));
 }
 
 Micros MeshOverlay::survey() {
@@ -147,7 +149,9 @@ Micros MeshOverlay::survey() {
       std::ranges::count_if(own_view_.contacts, [](const Contact& one) { return one.round_trip > 0; });
   const bool settled = neighbours > 0 && surveyor_.settled();
   keep_for_ = settled ? kKeepSettled : kKeepUnsettled;
-  return settled ? std::min(kSlowestPing, kRound / neighbours) : neighbours > 0 ? kBriskPing : 5 * kBriskPing;
+  // A link that seems to have changed is measured again soon, to tell a change from an outlier.
+  if (settled) return std::min(surveyor_.doubts() ? kSlowestPing / 4 : kSlowestPing, kRound / neighbours);
+  return neighbours > 0 ? kBriskPing : 5 * kBriskPing;
 }
 
 std::optional<Contact> MeshOverlay::ping(const placement::Peer&, NodeId node) {

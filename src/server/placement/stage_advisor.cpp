@@ -18,12 +18,14 @@ using placement::Verdict;
 constexpr Micros kWorkPeriod = 250 * kMillisecond;
 constexpr Micros kShortestAbsence = 3 * kSecond, kAbsence = 10 * kSecond, kForgetAfter = 10 * kMinute;
 // A stage that keeps coming back is chasing bursts, so each return doubles the rounds that are averaged.
-constexpr int kMemoryRounds = 8, kMostReturns = 5;
+constexpr int kMemoryRounds = 5, kMostReturns = 6;
 constexpr double kAssumedSelectivity = 0.125;
 
 double bytes_in_flight(double usage) { return usage / 2 / 1000; }
 
-const Flow& heaviest(const std::vector<Flow>& flows) { return *std::ranges::max_element(flows, {}, &Flow::rate); }
+const Flow& heaviest(const std::vector<Flow>& flows) {
+  return *std::ranges::max_element(flows, {}, &Flow::rate);
+}
 
 }  // namespace
 
@@ -79,7 +81,7 @@ Advice StageAdvisor::review(const Surroundings& stage, Timestamp) {
   }
   if (advice.host.empty()) advice.host = stage.host;
   stay.left = advice.host != stage.host;
-  stay.due = true;
+  stay.due = !stay.inputs.is_empty();
   return advice;
 }
 
@@ -88,7 +90,8 @@ Advice StageAdvisor::place(const Surroundings& stage) {
 }
 
 // Nothing has been measured yet, so the sources are taken to be equal.
-std::optional<std::size_t> StageAdvisor::reuse(const Surroundings& stage, const std::vector<std::string>& hosts) {
+std::optional<std::size_t> StageAdvisor::reuse(const Surroundings& stage,
+                                               const std::vector<std::string>& hosts) {
   if (const std::lock_guard lock(mutex_); !config_.reuse) return std::nullopt;
   Demand demand{flows_of(stage.inputs), flows_of(stage.outputs)};
   std::erase_if(demand.inputs, [&](const Flow& flow) { return !directory_.is_up(flow.node); });
@@ -151,9 +154,10 @@ void StageAdvisor::judge_head(const std::string& stage) {
   if (target == Directory::kSelf || !placement::is_worth_summarising(round_trip, load, summarising)) {
     head.reason.clear();
   } else if (round_trip < placement::load_distance(load)) {
-    head.reason = fmt::format("{} is {:.0f}% busy", name, 100 * load);
+    head.reason = fmt::format("it sends summaries, since {} is {:.0f}% busy", name, 100 * load);
   } else {
-    head.reason = fmt::format("{} is a round trip of {:.0f} ms away", name, round_trip);
+    head.reason =
+        fmt::format("it sends summaries, since {} is a round trip of {:.0f} ms away", name, round_trip);
   }
 }
 
@@ -179,26 +183,41 @@ void StageAdvisor::run_round(const std::string& stage, double all_input) {
   stay.advice = advise(demand, choice, stay.migration.consider(choice, stay.state_bytes));
 }
 
-Advice StageAdvisor::advise(const Demand& demand, const std::optional<Choice>& choice, Verdict verdict) const {
+Advice StageAdvisor::advise(const Demand& demand, const std::optional<Choice>& choice,
+                            Verdict verdict) const {
   if (!choice) return {.reason = "it stays while a node that it exchanges rows with is silent"};
   const std::string best = directory_.name(choice->best.node), here = directory_.name(Directory::kSelf);
-  const placement::Offer& offer = verdict == Verdict::kMove ? choice->best : choice->present.value_or(choice->best);
-  Advice advice{verdict == Verdict::kMove ? best : here, {}, bytes_in_flight(offer.predicted), bytes_in_flight(offer.usage)};
+  const placement::Offer& offer =
+      verdict == Verdict::kMove ? choice->best : choice->present.value_or(choice->best);
+  Advice advice{verdict == Verdict::kMove ? best : here,
+                {},
+                bytes_in_flight(offer.predicted),
+                bytes_in_flight(offer.usage)};
   if (!choice->present) {
     advice.reason = fmt::format("{} reaches all its inputs and outputs, and {} does not", best, here);
     return advice;
   }
   const double gain = 100 * (1 - choice->best.cost / std::max(1e-9, choice->present->cost));
   const Flow& source = heaviest(demand.inputs);
-  const std::string largest = fmt::format("its largest input is {:.0f} B/s from {}", source.rate, directory_.name(source.node));
+  const std::string largest =
+      fmt::format("its largest input is {:.0f} B/s from {}", source.rate, directory_.name(source.node));
   switch (verdict) {
-    case Verdict::kBest: advice.reason = fmt::format("the cheapest of {} nodes probed; {}", choice->probes, largest); break;
-    case Verdict::kSmallGain: advice.reason = fmt::format("{} would gain too little to move for; {}", best, largest); break;
-    case Verdict::kDoesNotRepay:
-      advice.reason = fmt::format("{} would cost {:.0f}% less, which would not repay moving its state", best, gain);
+    case Verdict::kBest:
+      advice.reason = fmt::format("the cheapest of {} nodes probed; {}", choice->probes, largest);
       break;
-    case Verdict::kConfirming: advice.reason = fmt::format("{} would cost {:.0f}% less; it moves if that lasts", best, gain); break;
-    case Verdict::kMove: advice.reason = fmt::format("moved from {} to cost {:.0f}% less; {}", here, gain, largest); break;
+    case Verdict::kSmallGain:
+      advice.reason = fmt::format("{} would gain too little to move for; {}", best, largest);
+      break;
+    case Verdict::kDoesNotRepay:
+      advice.reason =
+          fmt::format("{} would cost {:.0f}% less, which would not repay moving its state", best, gain);
+      break;
+    case Verdict::kConfirming:
+      advice.reason = fmt::format("{} would cost {:.0f}% less; it moves if that lasts", best, gain);
+      break;
+    case Verdict::kMove:
+      advice.reason = fmt::format("moved from {} to cost {:.0f}% less; {}", here, gain, largest);
+      break;
   }
   return advice;
 }
