@@ -11,7 +11,7 @@ constexpr Micros kReportPeriod = 2 * kSecond;
 // While the writer has not answered: it may be starting, or a signal may have been lost.
 constexpr Micros kEagerReportPeriod = 200 * kMillisecond;
 constexpr Micros kSilence = 2 * kReportPeriod + kSecond;
-constexpr Micros kRetryDelay = 500 * kMillisecond;
+constexpr Micros kRetryDelay = 200 * kMillisecond;
 
 }  // namespace
 
@@ -70,7 +70,8 @@ bool LogReader::is_out_of_reach() const {
 
 void LogReader::fetch(Timestamp now) {
   if (!is_out_of_reach() && !successor && (now >= retry_at_ || retry_at_ > now + kRetryDelay)) {
-    const Result<> fetched = look_at_log(now).and_then([this] { return fill_window(); });
+    const Result<> fetched =
+        (is_behind() ? Result<>{} : look_at_log(now)).and_then([this] { return fill_window(); });
     trouble = fetched ? "" : fetched.error().message;
     if (!fetched) retry_at_ = wall_now() + kRetryDelay;
   }
@@ -82,8 +83,11 @@ Result<> LogReader::look_at_log(Timestamp now) {
   const bool newly_silent = input.state != mesh::Member::State::kUp && !looked_since_silent_;
   if (!newly_silent && (now - heard_ < kSilence || now - looked_ < kReportPeriod)) return {};
   looked_ = now;
-  if (const std::optional<mesh::Record> last = WEIR_TRY(log_->last(kObjects)))
-    last_ = std::max(last_, last->sequence);
+  // The first question is the quicker to fail while NATS chooses a leader.
+  if (WEIR_TRY(log_->last_sequence()) > last_) {
+    if (const std::optional<mesh::Record> last = WEIR_TRY(log_->last(kObjects)))
+      last_ = std::max(last_, last->sequence);
+  }
   looked_since_silent_ = input.state != mesh::Member::State::kUp;
   return {};
 }
@@ -178,7 +182,8 @@ Timestamp LogReader::report(const std::string& reader, std::uint64_t done_with, 
   }
   Timestamp next = reported_ + period;
   if (is_up && !is_overdue) next = std::min(next, wanted + kEagerReportPeriod + 1);
-  if (window_.empty() && is_behind() && !is_out_of_reach()) next = std::min(next, retry_at_);
+  const bool has_to_look = !is_up && !looked_since_silent_;
+  if (window_.empty() && (is_behind() || has_to_look) && !is_out_of_reach()) next = std::min(next, retry_at_);
   return next;
 }
 

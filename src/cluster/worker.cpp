@@ -8,7 +8,7 @@
 
 namespace weir::cluster {
 namespace {
-constexpr Micros kFirstRetry = 50 * kMillisecond, kLongestRetry = kSecond;
+constexpr Micros kFirstRetry = 50 * kMillisecond, kLongestRetry = 400 * kMillisecond;
 constexpr Micros kWorthSaying = 10 * kSecond;
 }  // namespace
 

@@ -11,7 +11,9 @@ namespace weir::mesh {
 namespace {
 
 // A request that meets an election is never answered, so it is better made again than waited for.
-constexpr Micros kTimeout = 1500 * kMillisecond, kCreateTimeout = 3 * kSecond, kReadTimeout = 3 * kSecond;
+constexpr Micros kTimeout = kSecond, kCreateTimeout = 3 * kSecond, kReadTimeout = 3 * kSecond;
+
+constexpr Micros kReplicaPatience = 500 * kMillisecond, kDoubtingReplicas = 10 * kSecond;
 
 enum ErrorCode : std::int64_t {
   kNoSuitablePeers = 10005,
@@ -101,6 +103,7 @@ class JetStream::Answer {
 JetStream::JetStream(Connection& connection, const Site& site, std::size_t servers)
     : connection_(connection),
       api_(site.empty() ? "$JS.API." : fmt::format("$JS.{}.API.", site)),
+      is_core_(site.empty()),
       replicas_(servers == 0 ? 3 : static_cast<int>(std::min<std::size_t>(servers, 3))) {}
 
 Result<JetStream::Answer> JetStream::call(const std::string& operation, std::string_view request,
@@ -233,7 +236,15 @@ Connection::Pending JetStream::ask_next(const std::string& stream, std::uint64_t
 
 Result<std::optional<Stored>> JetStream::await_next(Connection::Pending& asked, const std::string& stream,
                                                     std::uint64_t sequence, const std::string& filter) {
-  Reply reply = asked.wait(monotonic_now() + kReadTimeout);
+  // Any replica may have been given the request, even one that is cut off, and that lasts for a while.
+  const Instant now = monotonic_now();
+  const Micros patience =
+      now < replica_lost_at_ + kDoubtingReplicas ? kReplicaPatience / 10 : kReplicaPatience;
+  if (replicas_ > 1 && is_core_ && !asked.comes_by(now + patience)) {
+    if (patience == kReplicaPatience) replica_lost_at_ = now;
+    return next_at_leader(stream, sequence, filter);
+  }
+  Reply reply = asked.wait(now + kReadTimeout);
   switch (reply.status) {
     case Reply::Status::kAnswered:
       return Stored{std::move(reply.subject), std::move(reply.bytes), reply.sequence};

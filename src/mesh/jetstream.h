@@ -78,6 +78,8 @@ class JetStream {
 
   Connection& connection_;
   std::string api_;
+  const bool is_core_;
+  std::atomic<Instant> replica_lost_at_ = kLongAgo;
   std::atomic<int> replicas_;
   std::mutex mutex_;
   std::set<StreamConfig> short_of_replicas_;

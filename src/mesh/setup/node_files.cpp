@@ -52,7 +52,7 @@ std::string nats_config(const ClusterPlan& plan, const NodePlan& node, const std
                                  listen_address(node, node.client_port), authorization, tls("", true));
   text +=
       "# A link that has gone silent is dropped, and made again, within seconds.\nping_interval: "
-      "\"3s\"\nping_max: 2\n";
+      "\"2s\"\nping_max: 2\n";
   text += fmt::format(
       "\njetstream {{\n  store_dir: {}\n  domain: {}\n"
       "  # Streams reserve their caps against this, and use far less.\n  max_file_store: 1TB\n"

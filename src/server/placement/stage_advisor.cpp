@@ -114,7 +114,10 @@ std::string StageAdvisor::decompose(const Surroundings& head) {
   known.target = heaviest(outputs).node;
   known.reviewed = monotonic_now();
   known.due = true;
-  return known.reason;
+  // However near its consumer is, every row would be written to each replica of the head's log.
+  constexpr double kHeavyBytesPerSecond = 256'000;
+  const bool is_heavy = head.outputs.front().bytes_per_second > kHeavyBytesPerSecond;
+  return known.reason.empty() && is_heavy ? "its rows would cost more to store than to sum up" : known.reason;
 }
 
 Micros StageAdvisor::work() {
