@@ -17,7 +17,6 @@
 #include "net/address.h"
 #include "net/tls_context.h"
 #include "offload/settings.h"
-#include "server/placement/settings.h"
 #include "programs/settings.h"
 #include "server/placement/settings.h"
 
