@@ -168,17 +168,19 @@ Timestamp Inputs::frontier_for(Timestamp watermark, bool clocks_run) const {
 }
 
 Timestamp Inputs::report(Timestamp wanted, Timestamp now) {
-  wanted = std::min(wanted, awaited_);
   Timestamp next = kNever;
   bool all_ignored = true;
   for (LogReader& reader : readers_) {
-    next = std::min(
-        next, reader.report(options_.reader, cursor_in(released_, reader.cursor.log).after, wanted, now));
+    // One that has passed the earlier of the two may still be holding up the later.
+    const auto [earlier, later] = std::minmax(wanted, awaited_);
+    next = std::min(next, reader.report(options_.reader, cursor_in(released_, reader.cursor.log).after,
+                                        earlier > reader.progress.frontier ? earlier : later, now));
     all_ignored &= is_ignored(reader, now);
   }
   if (!readers_.empty() &&
       std::ranges::all_of(readers_, [](const LogReader& each) { return each.successor.has_value(); }))
     return now;
+  wanted = std::min(wanted, awaited_);
   return all_ignored && wanted > progress_.frontier ? std::min(next, wanted) : next;
 }
 
