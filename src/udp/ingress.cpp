@@ -47,7 +47,7 @@ Ingress::~Ingress() {
   }
   waker_.wake();
   thread_.join();
-  instances_->follow({}, monotonic_now());
+  instances_->follow({});
 }
 
 std::uint32_t Ingress::port_number(const net::Address& address) {
@@ -75,7 +75,7 @@ void Ingress::follow(std::vector<PortPlan> plans, States& stored) {
       has_timers_ |= splits_by_time(lane) || lane.source->clock;
     }
   }
-  instances_->follow(splitting, monotonic_now());
+  instances_->follow(splitting);
 
   for (PortPlan& plan : plans) {
     const auto [entry, is_new] = ports_.try_emplace(
@@ -259,13 +259,13 @@ void Ingress::finish(bool ends_windows) {
   hand_over();
   const Instant deadline = monotonic_now() + kPatience;
   for (bool idle = false; !idle && monotonic_now() < deadline;) {
-    idle = instances_->is_idle(monotonic_now());
+    idle = instances_->is_idle();
     pollfd watched{instances_->socket(), POLLIN, 0};
     idle &= poll(&watched, 1, 1) == 0;
     instances_->collect(receiver_, monotonic_now());
   }
   instances_->give_up_waiting();
-  instances_->follow({}, monotonic_now());
+  instances_->follow({});
   hand_over();
 }
 

@@ -85,7 +85,7 @@ std::string Ingress::status() {
     usage.keys += port.keys_in_user_space();
     if (!port.kernel_port() && port.plan().front) usage.streams += port.plan().front->streams.size();
   }
-  for (const Instances::Host& host : instances_->describe(monotonic_now())) {
+  for (const Instances::Host& host : instances_->describe()) {
     const std::size_t index = instances.size();
     instances.push_back(JsonObject()
                             .add("host", host.name)

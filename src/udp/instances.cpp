@@ -8,7 +8,7 @@ namespace weir::udp {
 namespace {
 
 using offload::Message;
-constexpr Micros kSilence = 3 * kSecond;
+constexpr int kMostUnanswered = 3;
 constexpr std::size_t kMaxBacklogBytes = std::size_t{16} << 20;
 constexpr std::size_t kSendBatch = 256;
 
@@ -36,7 +36,7 @@ Result<std::unique_ptr<Instances>> Instances::open(std::span<const std::string> 
   return instances;
 }
 
-void Instances::follow(std::span<const Lane* const> lanes, Instant now) {
+void Instances::follow(std::span<const Lane* const> lanes) {
   std::map<std::uint32_t, Splitter> before = std::exchange(splitters_, {});
   std::random_device random;
   for (const Lane* lane : lanes) {
@@ -56,7 +56,7 @@ void Instances::follow(std::span<const Lane* const> lanes, Instant now) {
     Splitter splitter{{std::uint64_t{random()} << 32 | random(), source.window,
                        source.clock ? source.clock->ahead : kHour, source.instance_sql},
                       {source.window.kind, release},
-                      std::vector<Heard>(std::min<std::size_t>(source.window.instances, hosts()), {now})};
+                      std::vector<Heard>(std::min<std::size_t>(source.window.instances, hosts()))};
     tell(action, splitters_.emplace(action, std::move(splitter)).first->second, Message::Kind::Define);
   }
   for (const auto& [action, splitter] : before) tell(action, splitter, Message::Kind::Forget);
@@ -119,7 +119,7 @@ void Instances::hear(std::size_t host, const Message& message, Instant now) {
   if (found == splitters_.end() || host >= found->second.heard.size()) return;
   Splitter& splitter = found->second;
   Heard& heard = splitter.heard[host];
-  heard.at = now;
+  heard.unanswered = 0;
   if (message.kind == Message::Kind::Row) {
     for (const WindowRow& row : decode_rows(message.body)) {
       ++heard.rows;
@@ -129,19 +129,19 @@ void Instances::hear(std::size_t host, const Message& message, Instant now) {
     heard.progress = *progress;
     heard.first_open = std::max(heard.first_open, static_cast<std::int64_t>(message.position));
     if (splitter.definition.window.kind == offload::Window::Kind::Time)
-      splitter.merger.close_before(first_open(splitter, now));
+      splitter.merger.close_before(first_open(splitter));
   }
 }
 
-bool Instances::is_silent(Instant heard, Instant now) const {
-  return !remote_.empty() && heard + kSilence < now;
+bool Instances::is_silent(const Heard& heard) const {
+  return !remote_.empty() && heard.unanswered > kMostUnanswered;
 }
 
 // A silent host is not waited for.
-std::int64_t Instances::first_open(const Splitter& splitter, Instant now) const {
+std::int64_t Instances::first_open(const Splitter& splitter) const {
   std::int64_t first = first_open_window(splitter.definition.window, splitter.watermark);
   for (const Heard& heard : splitter.heard) {
-    if (!is_silent(heard.at, now)) first = std::min(first, heard.first_open);
+    if (!is_silent(heard)) first = std::min(first, heard.first_open);
   }
   return first;
 }
@@ -151,10 +151,11 @@ void Instances::keep_up(Instant now) {
   const bool busy = std::ranges::any_of(
       threads_, [](Local& local) { return local.thread && local.thread->backlog_bytes() > 0; });
   for (auto& [action, splitter] : splitters_) {
+    for (Heard& heard : splitter.heard) ++heard.unanswered;
     if (!busy) splitter.merger.expire(now);
     tell(action, splitter, Message::Kind::Define);
   }
-  const std::vector<Host> hosts = describe(now);
+  const std::vector<Host> hosts = describe();
   for (std::size_t i = 0; i < remote_.size(); ++i) {
     if (reported_silent_[i] == !hosts[i].answers) continue;
     reported_silent_[i] = !hosts[i].answers;
@@ -170,11 +171,11 @@ bool Instances::is_behind() {
   });
 }
 
-bool Instances::is_idle(Instant now) {
+bool Instances::is_idle() {
   for (const auto& [action, splitter] : splitters_) {
     const offload::Window& window = splitter.definition.window;
     if (window.kind == offload::Window::Kind::Time &&
-        first_open(splitter, now) < first_open_window(window, splitter.watermark))
+        first_open(splitter) < first_open_window(window, splitter.watermark))
       return false;
   }
   return std::ranges::none_of(threads_,
@@ -185,7 +186,7 @@ void Instances::give_up_waiting() {
   for (auto& [action, splitter] : splitters_) splitter.merger.expire(kNever);
 }
 
-std::vector<Instances::Host> Instances::describe(Instant now) const {
+std::vector<Instances::Host> Instances::describe() const {
   std::vector<Host> all;
   for (std::size_t i = 0; i < hosts(); ++i) {
     Host host{remote_.empty() ? fmt::format("thread {}", i) : remote_[i].text(), true};
@@ -194,7 +195,7 @@ std::vector<Instances::Host> Instances::describe(Instant now) const {
       if (i >= splitter.heard.size()) continue;
       const Heard& heard = splitter.heard[i];
       used = true;
-      host.answers &= !is_silent(heard.at, now);
+      host.answers &= !is_silent(heard);
       host.progress.events += heard.progress.events;
       host.progress.refused += heard.progress.refused;
       host.progress.rows += heard.rows;

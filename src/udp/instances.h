@@ -22,7 +22,7 @@ class Instances {
                                                  std::function<void()> answered);
 
   // The lanes that split. Others are forgotten.
-  void follow(std::span<const Lane* const> lanes, Instant now);
+  void follow(std::span<const Lane* const> lanes);
   void send(const offload::Message& event) { send_to(event.instance % hosts(), event); }
   void advance(std::uint32_t action, Timestamp watermark);
   void flush();
@@ -32,18 +32,18 @@ class Instances {
 
   bool is_behind();
   // Whether every watermark has been answered, and the threads have nothing left.
-  bool is_idle(Instant now);
+  bool is_idle();
   void give_up_waiting();
 
   int socket() const { return socket_.get(); }
   const std::vector<Endpoint>& remote() const { return remote_; }
-  std::vector<Host> describe(Instant now) const;
+  std::vector<Host> describe() const;
   std::uint64_t lost_windows(std::uint32_t action) const;
   std::uint64_t unsent() const { return unsent_; }
 
  private:
   struct Heard {
-    Instant at = 0;
+    int unanswered = 0;  // Definitions; not seconds, since it may be the server that has stalled.
     std::int64_t first_open = INT64_MIN;
     std::uint64_t rows = 0;
     Progress progress;
@@ -59,8 +59,8 @@ class Instances {
   void send_to(std::size_t host, const offload::Message& message);
   void tell(std::uint32_t action, const Splitter& splitter, offload::Message::Kind kind);
   void hear(std::size_t host, const offload::Message& message, Instant now);
-  bool is_silent(Instant heard, Instant now) const;
-  std::int64_t first_open(const Splitter& splitter, Instant now) const;
+  bool is_silent(const Heard& heard) const;
+  std::int64_t first_open(const Splitter& splitter) const;
 
   offload::Emit rows_;
   std::function<void()> answered_;

@@ -41,8 +41,9 @@ Result<> show_status(const ApiClient& client, bool json) {
   fmt::print("Attached to {}\n", interfaces.empty() ? "no interface" : interfaces);
   if (!report.get(status, "error").is_null()) fmt::print("The last attach failed: {}\n", text("error"));
   for (const Value source : report.items(report.get(status, "sources"))) print_source(report, source);
-  fmt::print("\nTables: {} streams and {} keys, with room for {} of each; {} bytes in the kernel\n",
-             text("tables.streams"), text("tables.keys"), text("tables.limit"), text("tables.kernel_bytes"));
+  fmt::print(
+      "\nTables: {} streams and {} keys in all, with room for {} in each table; {} bytes in the kernel\n",
+      text("tables.streams"), text("tables.keys"), text("tables.limit"), text("tables.kernel_bytes"));
   if (text("unsent") != "0") fmt::print("{} messages to instances could not be sent\n", text("unsent"));
   report.table("\nInstances", report.get(status, "instances"),
                {"host", "answers", "from_kernel", "events", "refused", "rows"});

@@ -11,22 +11,12 @@
 
 #include "base/check.h"
 #include "offload/ebpf/embedded.h"
-#include "offload/ebpf/tables.h"
+#include "offload/ebpf/kernel_parts.h"
 
 namespace weir::offload {
 namespace {
 
 using Stage = Action::Stage;
-
-weir_counters sum_counters(const Table& table, std::uint32_t port) {
-  std::vector<weir_counters> by_cpu(static_cast<std::size_t>(std::max(1, libbpf_num_possible_cpus())));
-  table.get(&port, by_cpu.data());
-  using Words = std::array<std::uint64_t, sizeof(weir_counters) / 8>;
-  Words total{};
-  for (const weir_counters& each : by_cpu)
-    std::ranges::transform(total, std::bit_cast<Words>(each), total.begin(), std::plus());
-  return std::bit_cast<weir_counters>(total);
-}
 
 // Returns when every run of the eBPF program that has begun is over.
 void wait_for_packets_in_flight() {
@@ -41,50 +31,6 @@ Failure refuse_loading(int error) {
 }
 
 }  // namespace
-
-struct Kernel::Parts {
-  struct Port {
-    Plan plan;
-    std::set<in_addr_t> hosts;
-    std::uint64_t not_run = 0;
-  };
-
-  // Has libbpf stop by returning an error, which still consumes the record.
-  static int on_record(void* context, void* data, std::size_t size) {
-    Parts& parts = *static_cast<Parts*>(context);
-    const auto& record = *static_cast<const weir_record*>(data);
-    Message message{.kind = static_cast<Message::Kind>(record.kind),
-                    .action = record.action,
-                    .key = record.key,
-                    .position = record.position,
-                    .arrival = record.arrival,
-                    .body = {static_cast<const char*>(data) + sizeof record, size - sizeof record}};
-    if (message.kind != Message::Kind::Event) (*parts.emit)(record.port, message);
-    for (std::uint64_t left = std::rotr(std::uint64_t{record.instances}, record.first_instance); left != 0;
-         left &= left - 1) {
-      message.instance = static_cast<std::uint8_t>((std::countr_zero(left) + record.first_instance) % 64);
-      (*parts.emit)(record.port, message);
-    }
-    return --parts.records_left == 0 ? -EAGAIN : 0;
-  }
-
-  const Table& table_of(const Action& action) const {
-    return action.stage == Stage::Split ? positions : detectors;
-  }
-
-  std::unique_ptr<bpf_object, decltype(&bpf_object__close)> object{nullptr, bpf_object__close};
-  std::unique_ptr<ring_buffer, decltype(&ring_buffer__free)> ring{nullptr, ring_buffer__free};
-  int data_path = -1;
-  Table addresses, ports, actions, transitions, streams, positions, detectors, clocks, settings, counters,
-      records;
-
-  std::map<PortId, Port> open;
-  weir_settings known{};
-  std::int64_t keys_beside_counters = 0;
-  const EmitFrom* emit = nullptr;
-  std::size_t records_left = 0;
-  std::string frame;
-};
 
 Kernel::Kernel() : parts_(std::make_unique<Parts>()) {}
 Kernel::~Kernel() = default;
@@ -126,7 +72,7 @@ Result<Kernel::PortId> Kernel::open_port() {
   PortId port = 0;
   while (parts_->open.contains(port)) ++port;
   if (port == WEIR_MAX_PORTS) return fail("the kernel's table is full: it has room for {} addresses", port);
-  parts_->keys_beside_counters += static_cast<std::int64_t>(sum_counters(parts_->counters, port).keys_added);
+  parts_->keys_beside_counters += static_cast<std::int64_t>(parts_->sum_counters(port).keys_added);
   const std::vector<weir_counters> zeros(static_cast<std::size_t>(std::max(1, libbpf_num_possible_cpus())));
   WEIR_TRY(parts_->counters.put(&port, zeros.data()));
   parts_->open[port];
@@ -159,21 +105,21 @@ Result<void> Kernel::put_action(std::uint32_t id, const Action& action) {
 
 void Kernel::erase_actions(const std::map<std::uint32_t, Action>& gone) {
   std::set<const Table*> to_search;
-  const auto erase_key = [this](const Table& table, const weir_pair& key) {
-    parts_->keys_beside_counters -= table.erase(&key) ? 1 : 0;
-  };
   for (const auto& [id, action] : gone) {
     parts_->actions.erase(&id);
     for (weir_pair symbol{id, 0}; action.stage == Stage::Pattern && parts_->transitions.erase(&symbol);)
       ++symbol.id;
     if (action.stage == Stage::Pass) continue;
-    action.key ? void(to_search.insert(&parts_->table_of(action)))
-               : erase_key(parts_->table_of(action), {id, 0});
+    const weir_pair only_key{id, 0};
+    if (action.key) to_search.insert(&parts_->table_of(action));
+    if (!action.key && parts_->table_of(action).erase(&only_key)) --parts_->keys_beside_counters;
   }
   for (const Table* table : to_search) {
+    std::vector<weir_pair> keys;
     table->for_each([&](const weir_pair& key, const void*) {
-      if (gone.contains(static_cast<std::uint32_t>(key.owner))) erase_key(*table, key);
+      if (gone.contains(static_cast<std::uint32_t>(key.owner))) keys.push_back(key);
     });
+    parts_->keys_beside_counters -= static_cast<std::int64_t>(table->erase_all(keys));
   }
 }
 
@@ -280,78 +226,6 @@ bool Kernel::drain(const EmitFrom& emit, std::size_t most) {
   parts_->emit = &emit;
   parts_->records_left = most;
   return ring_buffer__consume(parts_->ring.get()) < 0;
-}
-
-Counters Kernel::counters(PortId port) const {
-  const weir_counters sum = sum_counters(parts_->counters, port);
-  return {sum.received,
-          sum.too_short,
-          sum.oversized,
-          sum.dropped,
-          sum.passed,
-          sum.split,
-          sum.copies,
-          sum.absorbed,
-          sum.detected,
-          sum.untimely,
-          sum.table_full,
-          sum.left,
-          sum.lost + parts_->open.at(port).not_run};
-}
-
-Kernel::Usage Kernel::usage() const {
-  const Parts& parts = *parts_;
-  Usage usage{.keys = static_cast<std::uint64_t>(parts.keys_beside_counters)};
-  for (PortId port = 0; port < WEIR_MAX_PORTS; ++port)
-    usage.keys += sum_counters(parts.counters, port).keys_added;
-  for (const auto& [id, port] : parts.open) usage.streams += port.plan.streams.size();
-  for (const Table* table :
-       {&parts.addresses, &parts.ports, &parts.actions, &parts.transitions, &parts.streams, &parts.positions,
-        &parts.detectors, &parts.clocks, &parts.counters, &parts.records})
-    usage.bytes += table->bytes();
-  return usage;
-}
-
-ClockState Kernel::clock(PortId port) const {
-  weir_clock entry{};
-  parts_->clocks.get(&port, &entry, true);
-  return {entry.highest, entry.highest_arrival, entry.reading};
-}
-
-void Kernel::set_clock(PortId port, const ClockState& state) {
-  const weir_clock entry{
-      .highest = state.highest, .highest_arrival = state.highest_arrival, .reading = state.reading};
-  WEIR_CHECK(parts_->clocks.put(&port, &entry).has_value());
-}
-
-std::map<std::uint32_t, ActionState> Kernel::state(PortId port) const {
-  std::map<std::uint32_t, ActionState> states;
-  for (const Table* table : {&parts_->positions, &parts_->detectors}) {
-    table->for_each([&](const weir_pair& key, const void* value) {
-      const auto action = static_cast<std::uint32_t>(key.owner);
-      if (!parts_->open.at(port).plan.actions.contains(action)) return;
-      const bool has_slots = table == &parts_->detectors;
-      weir_detector entry{};  // It begins as a weir_position does.
-      std::memcpy(&entry, value, has_slots ? sizeof(weir_detector) : sizeof(weir_position));
-      KeyState& state = states[action][key.id] = {entry.position, entry.state, {}};
-      state.slots.resize(has_slots ? sizeof entry.slots / 8 : 0);
-      if (has_slots) std::memcpy(state.slots.data(), entry.slots, sizeof entry.slots);
-    });
-  }
-  return states;
-}
-
-Result<void> Kernel::put_state(PortId port, std::uint32_t action, const ActionState& state) {
-  const Table& table = parts_->table_of(parts_->open.at(port).plan.actions.at(action));
-  for (const auto& [id, held] : state) {
-    const weir_pair key{action, id};
-    weir_detector entry{.state = static_cast<std::uint32_t>(held.state), .position = held.position};
-    if (held.slots.size() * 8 == sizeof entry.slots)
-      std::memcpy(entry.slots, held.slots.data(), sizeof entry.slots);
-    WEIR_TRY(table.put(&key, &entry));
-    ++parts_->keys_beside_counters;
-  }
-  return {};
 }
 
 }  // namespace weir::offload

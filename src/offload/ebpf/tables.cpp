@@ -54,6 +54,12 @@ bool Table::get(const void* key, void* value, bool locked) const {
 
 bool Table::erase(const void* key) const { return bpf_map_delete_elem(fd_, key) == 0; }
 
+std::size_t Table::erase_all(std::span<const weir_pair> keys) const {
+  auto count = static_cast<std::uint32_t>(keys.size());
+  if (count > 0) bpf_map_delete_batch(fd_, keys.data(), &count, nullptr);
+  return count;
+}
+
 void Table::for_each(const std::function<void(const weir_pair&, const void*)>& visit) const {
   constexpr std::uint32_t kBatch = 1024;
   std::vector<weir_pair> keys(kBatch);

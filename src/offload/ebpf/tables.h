@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <functional>
+#include <span>
 
 #include "offload/ebpf/program/abi.h"
 #include "offload/plan.h"
@@ -22,7 +23,8 @@ class Table {
   Result<void> put(const void* key, const void* value) const;
   bool get(const void* key, void* value, bool locked = false) const;
   bool erase(const void* key) const;
-  // For a table with weir_pair keys.
+  // These two are for a table with weir_pair keys. The first returns how many it erased.
+  std::size_t erase_all(std::span<const weir_pair> keys) const;
   void for_each(const std::function<void(const weir_pair& key, const void* value)>& visit) const;
   // What the kernel says that it takes.
   std::uint64_t bytes() const;
