@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weir ${sources})
-weir_precompile(weir)
+weir_unify(weir)
 target_link_libraries(weir PRIVATE weir_base weir_format weir_probe weir_placement weir_server)
 set_source_files_properties(main.cpp describe/manual_page.cpp
                             PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")

@@ -107,7 +107,7 @@ Result<> print_for_people(std::string_view json) {
   return {};
 }
 
-struct StatusOptions {
+struct FabricStatusOptions {
   ApiOptions api;
   bool json = false;
 };
@@ -120,8 +120,8 @@ Result<> print_status(const ApiClient& client, bool json) {
   return {};
 }
 
-Command status_command() {
-  const auto options = std::make_shared<StatusOptions>();
+Command fabric_status_command() {
+  const auto options = std::make_shared<FabricStatusOptions>();
   return {
       "status",
       "Show the switches, links, hosts, flows and false positives",
@@ -149,7 +149,7 @@ Command fabric_command() {
            {"--http", &options->http, "Where 'weir fabric status' asks, on loopback (127.0.0.1:9884)"},
            {"--data", &options->data, "A folder for that address and its token (./weir-fabric)"}},
           [options] { return run_controller(*options); },
-          {status_command()}};
+          {fabric_status_command()}};
 }
 
 }  // namespace weir::cli

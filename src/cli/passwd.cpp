@@ -11,7 +11,7 @@
 namespace weir::cli {
 namespace {
 
-struct Arguments {
+struct PasswdArguments {
   std::string file;
   std::string user;
   std::string password;
@@ -43,7 +43,7 @@ Result<std::string> ask_for_password() {
   return password;
 }
 
-Result<std::optional<access::PasswordHash>> new_hash(const Arguments& arguments) {
+Result<std::optional<access::PasswordHash>> new_hash(const PasswdArguments& arguments) {
   if (arguments.remove) return std::nullopt;
   if (arguments.rounds < 1 || arguments.rounds > access::PasswordHash::kMaxRounds) {
     return fail("--iterations must be from 1 to {}", access::PasswordHash::kMaxRounds);
@@ -54,7 +54,7 @@ Result<std::optional<access::PasswordHash>> new_hash(const Arguments& arguments)
   return access::PasswordHash::of(password, static_cast<int>(arguments.rounds));
 }
 
-Result<std::string> edited_file(const Arguments& arguments) {
+Result<std::string> edited_file(const PasswdArguments& arguments) {
   std::string text;
   if (file_exists(arguments.file) || arguments.remove) text = WEIR_TRY(read_file(arguments.file));
   if (arguments.create && !text.empty()) {
@@ -64,7 +64,7 @@ Result<std::string> edited_file(const Arguments& arguments) {
   return access::edit_password_file(text, arguments.user, hash);
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run(const PasswdArguments& arguments) {
   const Result<std::string> text = edited_file(arguments);
   if (!text) return report(text.error(), kBadUsage);
   const Result<> written = replace_file(arguments.file, *text, 0600);
@@ -74,7 +74,7 @@ ExitStatus run(const Arguments& arguments) {
 }  // namespace
 
 Command passwd_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<PasswdArguments>();
   return {"passwd",
           "Add, change or delete a user in a password file",
           "weir passwd passwd alice",

@@ -17,7 +17,7 @@ constexpr std::int64_t kMaxCopies = 50'000'000;
 constexpr std::uint32_t kCalibrationPackets = 2000;
 constexpr double kLeastCalibrationRate = 200;
 
-struct Arguments {
+struct ProbeArguments {
   std::string to;
   std::vector<std::string> listen;
   double rate = 1000;
@@ -46,7 +46,7 @@ Result<net::Address> read_target(std::string_view text) {
   return address;
 }
 
-Result<std::uint32_t> read_count(const Arguments& arguments) {
+Result<std::uint32_t> read_count(const ProbeArguments& arguments) {
   if (arguments.count != 0 && !arguments.duration.empty())
     return fail("give --count or --duration, not both");
   const std::optional<Micros> duration =
@@ -60,7 +60,7 @@ Result<std::uint32_t> read_count(const Arguments& arguments) {
   return static_cast<std::uint32_t>(count);
 }
 
-Result<probe::Load> read_load(const Arguments& arguments) {
+Result<probe::Load> read_load(const ProbeArguments& arguments) {
   if (!(arguments.rate >= kMinRate && arguments.rate <= kMaxRate))
     return fail("--rate is from {} to {:.0f} packets a second", kMinRate, kMaxRate);
   if (arguments.listen.size() > probe::Tally::kMaxListeners)
@@ -75,7 +75,7 @@ Result<probe::Load> read_load(const Arguments& arguments) {
   return load;
 }
 
-Result<Job> read_job(const Arguments& arguments) {
+Result<Job> read_job(const ProbeArguments& arguments) {
   if (!arguments.format.empty() && arguments.format != "table" && arguments.format != "json" &&
       arguments.format != "jsonl")
     return fail("--format is table or json");
@@ -110,7 +110,7 @@ std::unique_ptr<probe::CardStamping> try_card(const std::string& interface) {
   return nullptr;
 }
 
-Result<> measure(const Job& job, const Arguments& arguments) {
+Result<> measure(const Job& job, const ProbeArguments& arguments) {
   const auto stamping = try_card(arguments.interface);
   probe::Outcome bypass;
   if (job.calibration) {
@@ -131,7 +131,7 @@ Result<> measure(const Job& job, const Arguments& arguments) {
   return Failure(Error{"no packet came back", {}, "--listen names where the system under test sends them"});
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run(const ProbeArguments& arguments) {
   const Result<Job> job = read_job(arguments);
   if (!job) return report(job.error(), kBadUsage);
   catch_interrupts();
@@ -142,7 +142,7 @@ ExitStatus run(const Arguments& arguments) {
 }  // namespace
 
 Command probe_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<ProbeArguments>();
   return {"probe",
           "Measure the loss, reordering and latency of something that passes UDP datagrams on",
           "weir probe 127.0.0.1:9000 --listen 127.0.0.1:9001 --rate 20000 --duration 5s --svg latency.svg",

@@ -12,7 +12,7 @@ namespace {
 // No argument can hold a NUL, so this tells an empty -m from none.
 const std::string kNotGiven(1, '\0');
 
-struct Arguments {
+struct PubArguments {
   BrokerOptions broker;
   std::string topic;
   std::string message = kNotGiven;
@@ -26,7 +26,7 @@ struct Arguments {
   double repeat_delay_seconds = 0;
 };
 
-Result<std::string> checked_payload(const Arguments& arguments) {
+Result<std::string> checked_payload(const PubArguments& arguments) {
   WEIR_TRY(check_topic(arguments.topic));
   WEIR_TRY(check_qos(arguments.qos));
   if (arguments.repeat < 1 ||
@@ -69,7 +69,7 @@ Result<> publish_lines(Publisher& publisher, mqtt::Publish message) {
   }
 }
 
-Result<> publish_all(const Arguments& arguments, net::MqttClient::Options connection,
+Result<> publish_all(const PubArguments& arguments, net::MqttClient::Options connection,
                      std::string_view payload) {
   Publisher publisher;
   WEIR_TRY(publisher.connect(std::move(connection)));
@@ -89,7 +89,7 @@ Result<> publish_all(const Arguments& arguments, net::MqttClient::Options connec
   return publisher.finish();
 }
 
-ExitStatus run(Arguments& arguments) {
+ExitStatus run(PubArguments& arguments) {
   const auto connection = arguments.broker.resolve();
   if (!connection) return report(connection.error(), kBadUsage);
   const Result<std::string> payload = checked_payload(arguments);
@@ -101,7 +101,7 @@ ExitStatus run(Arguments& arguments) {
 }  // namespace
 
 Command pub_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<PubArguments>();
   std::vector<Option> options{
       {"-t,--topic", &arguments->topic, "The topic", true},
       {"-m,--message", &arguments->message, "Send this text"},

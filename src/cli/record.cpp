@@ -15,7 +15,7 @@
 namespace weir::cli {
 namespace {
 
-struct Arguments {
+struct RecordArguments {
   BrokerOptions broker;
   ApiOptions api;
   Listening listening{.qos = 2};
@@ -23,7 +23,7 @@ struct Arguments {
   bool append = false;
 };
 
-Result<bool> uses_api(const Arguments& arguments) {
+Result<bool> uses_api(const RecordArguments& arguments) {
   const bool names_a_server = !arguments.api.server.empty() || !arguments.api.data.empty();
   if (arguments.broker.names_a_broker()) {
     if (names_a_server)
@@ -34,7 +34,7 @@ Result<bool> uses_api(const Arguments& arguments) {
          file_exists(fmt::format("weir-data/{}", server::kTokenFile));
 }
 
-Result<Descriptor> open_output(const Arguments& arguments) {
+Result<Descriptor> open_output(const RecordArguments& arguments) {
   if (arguments.file.empty() || arguments.file == "-") return Descriptor(::dup(STDOUT_FILENO));
   Descriptor file(::open(arguments.file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (!file) return fail_on_file("write", arguments.file);
@@ -75,13 +75,13 @@ Result<std::int64_t> record_from_api(const ApiClient& client, const Listening& l
   return count;
 }
 
-bool print(std::string& out, const mqtt::Publish& message) {
+bool capture(std::string& out, const mqtt::Publish& message) {
   append_capture_line(out, message);
   return true;
 }
 
 // Checks all that the user gave, and returns the work itself.
-Result<std::function<Result<std::int64_t>(int fd)>> plan(Arguments& arguments) {
+Result<std::function<Result<std::int64_t>(int fd)>> plan(RecordArguments& arguments) {
   Listening& listening = arguments.listening;
   if (listening.filters.empty()) listening.filters = {"#"};
   WEIR_TRY(listening.check());
@@ -91,10 +91,10 @@ Result<std::function<Result<std::int64_t>(int fd)>> plan(Arguments& arguments) {
     return [client, &listening](int fd) { return record_from_api(client, listening, fd); };
   }
   const auto connection = WEIR_TRY(arguments.broker.resolve());
-  return [connection, &listening](int fd) { return listen(connection, listening, fd, print); };
+  return [connection, &listening](int fd) { return listen(connection, listening, fd, capture); };
 }
 
-ExitStatus run(Arguments& arguments) {
+ExitStatus run(RecordArguments& arguments) {
   const auto record = plan(arguments);
   if (!record) return report(record.error(), kBadUsage);
   const Result<Descriptor> output = open_output(arguments);
@@ -105,7 +105,7 @@ ExitStatus run(Arguments& arguments) {
 }  // namespace
 
 Command record_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<RecordArguments>();
   std::vector<Option> options{
       {"file,-o,--output", &arguments->file, "The capture to write (default: standard output)"},
       {"--append", &arguments->append, "Add to a capture that exists"}};

@@ -11,7 +11,7 @@
 namespace weir::cli {
 namespace {
 
-struct Arguments {
+struct ReplayArguments {
   BrokerOptions broker;
   std::string file;
   double speed = 1;
@@ -19,9 +19,9 @@ struct Arguments {
   bool no_retain = false;
 };
 
-class Replay {
+class Republisher {
  public:
-  Replay(const Arguments& arguments, format::CaptureReader& reader)
+  Republisher(const ReplayArguments& arguments, format::CaptureReader& reader)
       : arguments_(arguments), reader_(reader) {}
 
   Result<> run(net::MqttClient::Options connection) {
@@ -76,7 +76,7 @@ class Replay {
     return started_ + static_cast<Micros>(std::clamp(wait, 0.0, static_cast<double>(kMaxDuration)));
   }
 
-  const Arguments& arguments_;
+  const ReplayArguments& arguments_;
   format::CaptureReader& reader_;
   Publisher publisher_;
   Timestamp first_arrival_ = 0;
@@ -86,25 +86,25 @@ class Replay {
   std::uint64_t unreadable_ = 0;
 };
 
-Result<net::MqttClient::Options> check(Arguments& arguments) {
+Result<net::MqttClient::Options> check(ReplayArguments& arguments) {
   if (!(arguments.speed >= 0)) return fail("--speed is a factor such as 10, or 0 for no waiting");
   if (arguments.qos != -1) WEIR_TRY(check_qos(arguments.qos));
   return arguments.broker.resolve();
 }
 
-ExitStatus run(Arguments& arguments) {
+ExitStatus run(ReplayArguments& arguments) {
   const auto connection = check(arguments);
   if (!connection) return report(connection.error(), kBadUsage);
   const auto reader = format::CaptureReader::open(arguments.file);
   if (!reader) return report(reader.error(), kBadUsage);
-  const Result<> replayed = Replay(arguments, **reader).run(*connection);
+  const Result<> replayed = Republisher(arguments, **reader).run(*connection);
   return replayed ? kDone : report(replayed.error(), kFailed);
 }
 
 }  // namespace
 
 Command replay_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<ReplayArguments>();
   std::vector<Option> options{
       {"capture", &arguments->file, "The capture, gzipped or not; - is standard input", true},
       {"--speed", &arguments->speed, "Times faster than it was recorded (default 1); 0 does not wait at all"},

@@ -12,7 +12,7 @@
 namespace weir::cli {
 namespace {
 
-struct Arguments {
+struct SubArguments {
   BrokerOptions broker;
   Listening listening;
   std::vector<std::string> hidden;
@@ -61,7 +61,7 @@ void append_field(std::string& out, char code, const mqtt::Publish& message) {
   }
 }
 
-bool print(const Arguments& arguments, std::string& out, const mqtt::Publish& message) {
+bool print(const SubArguments& arguments, std::string& out, const mqtt::Publish& message) {
   const auto hides_it = [&](const std::string& filter) { return mqtt::matches(filter, message.topic); };
   if ((message.retain && arguments.no_retained) || std::ranges::any_of(arguments.hidden, hides_it))
     return false;
@@ -85,7 +85,7 @@ Result<> add_condition(std::string_view where, std::vector<std::string>& filters
   return {};
 }
 
-Result<net::MqttClient::Options> check(Arguments& arguments) {
+Result<net::MqttClient::Options> check(SubArguments& arguments) {
   if (arguments.format.empty()) arguments.format = arguments.verbose ? "%t %p" : "%p";
   WEIR_TRY(check_format(arguments.format));
   WEIR_TRY(arguments.listening.check());
@@ -96,7 +96,7 @@ Result<net::MqttClient::Options> check(Arguments& arguments) {
   return arguments.broker.resolve();
 }
 
-ExitStatus run(Arguments& arguments) {
+ExitStatus run(SubArguments& arguments) {
   const auto connection = check(arguments);
   if (!connection) return report(connection.error(), kBadUsage);
   const auto printer = [&](std::string& out, const mqtt::Publish& message) {
@@ -109,7 +109,7 @@ ExitStatus run(Arguments& arguments) {
 }  // namespace
 
 Command sub_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<SubArguments>();
   std::vector<Option> options;
   arguments->listening.add_to(options);
   options.insert(options.end(),

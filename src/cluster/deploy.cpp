@@ -5,10 +5,8 @@
 namespace weir::cluster {
 namespace {
 
-using dataflow::Object;
-
 void add_with_uses(const dataflow::Program& program, const std::string& key,
-                   std::map<std::string, const Object*>& all) {
+                   std::map<std::string, const dataflow::Object*>& all) {
   const auto object = program.objects().find(key);  // A user's operator is none.
   if (object == program.objects().end() || !all.emplace(key, &object->second).second) return;
   for (const std::string& used : object->second.uses) add_with_uses(program, used, all);
@@ -16,7 +14,7 @@ void add_with_uses(const dataflow::Program& program, const std::string& key,
 
 // Returns the text of the tables, which the rule's own plan only names.
 std::string describe_program(const dataflow::Program& program, Deployment& deployment) {
-  std::map<std::string, const Object*> objects;
+  std::map<std::string, const dataflow::Object*> objects;
   add_with_uses(program, deployment.rule, objects);
   std::set<Reading> reads;
   std::string tables;
@@ -112,7 +110,8 @@ Layout first_layout(const Deployment& deployment, const Setting& setting) {
 
 }  // namespace
 
-Result<Deployment> deploy(const dataflow::Program& program, const Object& rule, const Setting& setting) {
+Result<Deployment> deploy(const dataflow::Program& program, const dataflow::Object& rule,
+                          const Setting& setting) {
   Deployment deployment{
       .rule = dataflow::object_key(rule.kind, rule.name), .name = rule.name, .home = setting.self};
   const std::string tables = describe_program(program, deployment);

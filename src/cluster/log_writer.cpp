@@ -6,7 +6,7 @@ namespace weir::cluster {
 namespace {
 
 using Appended = mesh::Log::Appended;
-constexpr Micros kRetryDelay = 100 * kMillisecond;
+constexpr Micros kAppendRetryDelay = 100 * kMillisecond;
 constexpr Micros kCollectionPeriod = 2 * kSecond;
 
 }  // namespace
@@ -58,7 +58,7 @@ Result<> LogWriter::commit(Object object, const std::string* state) {
     worker_.set_trouble("NATS does not take its output: " +
                         (appended ? "it is full" : appended.error().message));
     if (on_delay) on_delay();
-    worker_.sleep(kRetryDelay);
+    worker_.sleep(kAppendRetryDelay);
   }
   last_ = last_object_ = object.sequence;
   snapshot_ = object.snapshot;

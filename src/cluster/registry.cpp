@@ -7,7 +7,7 @@ namespace {
 
 // A definition's entries are "define.KEY.STAMP.PART-PARTS".
 constexpr std::string_view kDefine = "define.", kLayout = "layout.", kWish = "wish.";
-constexpr std::size_t kPartBytes = std::size_t{512} << 10;
+constexpr std::size_t kDefinitionPartBytes = std::size_t{512} << 10;
 
 std::string part_name(std::size_t part, std::size_t parts) { return fmt::format("{:06}-{}", part, parts); }
 
@@ -103,11 +103,11 @@ Declared Registry::read() {
 
 void Registry::put(const Definition& definition) {
   const std::string bytes = pack(encode(definition));
-  const std::size_t parts = (bytes.size() + kPartBytes - 1) / kPartBytes;
+  const std::size_t parts = (bytes.size() + kDefinitionPartBytes - 1) / kDefinitionPartBytes;
   for (std::size_t part = 0; part < parts; ++part) {
     network_.put(fmt::format("{}{}.{}.{}", kDefine, short_hash(definition.key), definition.stamp,
                              part_name(part, parts)),
-                 bytes.substr(part * kPartBytes, kPartBytes));
+                 bytes.substr(part * kDefinitionPartBytes, kDefinitionPartBytes));
   }
 }
 

@@ -6,7 +6,7 @@
 namespace weir::connectors {
 namespace {
 
-constexpr std::uint8_t kVersion = 1;
+constexpr std::uint8_t kParcelVersion = 1;
 
 void write_options(ByteWriter& out, const FileSinkOptions& options) {
   out.text(options.header);
@@ -63,7 +63,7 @@ std::string parcel_key(std::string_view rule, std::uint64_t id) {
 std::string encode(const Parcel& parcel) {
   std::string stored;
   ByteWriter out(stored);
-  out.fixed(kVersion);
+  out.fixed(kParcelVersion);
   out.text(parcel.rule);
   out.varint(parcel.id);
   out.text(parcel.run_id);
@@ -77,7 +77,7 @@ std::string encode(const Parcel& parcel) {
 
 Result<Parcel> decode_parcel(std::string_view stored) {
   ByteReader in(stored);
-  if (in.fixed<std::uint8_t>() > kVersion) return fail("a sink's queue was written by a newer Weir");
+  if (in.fixed<std::uint8_t>() > kParcelVersion) return fail("a sink's queue was written by a newer Weir");
   Parcel parcel;
   parcel.rule = in.text();
   parcel.id = in.varint();

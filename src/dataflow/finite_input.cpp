@@ -8,7 +8,7 @@
 namespace weir::dataflow {
 namespace {
 
-using Kind = plan::Source::Kind;
+using SourceKind = plan::Source::Kind;
 // Beyond this, the one ordered stage is the limit and more threads only take memory.
 constexpr std::size_t kMaxThreads = 8;
 
@@ -156,12 +156,12 @@ Result<bool> read_together(std::list<FileInput>& inputs, std::size_t threads) {
 Result<void> read_finite_sources(Flow& flow, const ReadOptions& options, operators::Turn& turn) {
   std::map<int, std::vector<Reader*>, std::greater<>> rounds;
   for (Reader& reader : flow.readers()) {
-    if (reader.source().kind != Kind::Topic) rounds[reader.source().read_before].push_back(&reader);
+    if (reader.source().kind != SourceKind::Topic) rounds[reader.source().read_before].push_back(&reader);
   }
   for (const auto& [round, readers] : rounds) {
     std::list<FileInput> inputs;
     for (Reader* reader : readers) {
-      if (reader->source().kind == Kind::File) {
+      if (reader->source().kind == SourceKind::File) {
         inputs.emplace_back(*reader, WEIR_TRY(open_file(*reader, options.check_file)), options, turn);
       } else {
         read_from_memory(*reader, options, turn);
@@ -174,7 +174,7 @@ Result<void> read_finite_sources(Flow& flow, const ReadOptions& options, operato
 
 Result<void> check_files(Flow& flow, const FileCheck& check) {
   for (Reader& reader : flow.readers()) {
-    if (reader.source().kind == Kind::File) WEIR_TRY(open_file(reader, check));
+    if (reader.source().kind == SourceKind::File) WEIR_TRY(open_file(reader, check));
   }
   return {};
 }

@@ -6,7 +6,7 @@
 namespace weir::elastic {
 namespace {
 
-constexpr double kMemory = 1 - 1.0 / 400;
+constexpr double kCycleMemory = 1 - 1.0 / 400;
 constexpr double kLeastEvidence = 8;  // Steps compared, for a lag to count.
 constexpr double kDip = 0.5;          // A period's distance, against the largest at a shorter lag.
 constexpr double kBetter = 0.8;       // A multiple of a period must beat it by this much.
@@ -18,8 +18,8 @@ void CycleFinder::observe(double value) {
   distance_.resize(lags + 1);
   weight_.resize(lags + 1);
   for (std::size_t lag = 1; lag <= lags; ++lag) {
-    distance_[lag] = kMemory * distance_[lag] + std::abs(value - history_[history_.size() - lag]);
-    weight_[lag] = kMemory * weight_[lag] + 1;
+    distance_[lag] = kCycleMemory * distance_[lag] + std::abs(value - history_[history_.size() - lag]);
+    weight_[lag] = kCycleMemory * weight_[lag] + 1;
   }
   if (history_.size() == 3 * kLongestPeriod)
     history_.erase(history_.begin(), history_.begin() + kLongestPeriod);

@@ -8,7 +8,7 @@ namespace weir::plan {
 namespace {
 
 using operators::HistoryCall;
-using Kind = operators::HistoryFunction::Kind;
+using HistoryKind = operators::HistoryFunction::Kind;
 constexpr std::uint64_t kMaxRowsBack = 1'000'000;
 
 Exprs inputs_of(const Exprs& partition, const HistoryCall& call) {
@@ -54,10 +54,10 @@ Result<Exprs> HistoryCalls::bind_arguments(const sql::Expr& call, const operator
     const sql::Expr* given =
         i < call.args.size() ? call.args[i].get() : find_option(call.named_args, parameters[i].name);
     if (!given) continue;
-    if (parameters[i].kind == Kind::Count) {
+    if (parameters[i].kind == HistoryKind::Count) {
       args[i] = expr::constant(
           Value::integer(static_cast<std::int64_t>(WEIR_TRY(count_of(builder_, *given, 0, kMaxRowsBack)))));
-    } else if (parameters[i].kind == Kind::Duration) {
+    } else if (parameters[i].kind == HistoryKind::Duration) {
       args[i] = expr::constant(Value::interval(WEIR_TRY(duration_of(builder_, *given, 1))));
     } else {
       args[i] = WEIR_TRY(expr::bind(*given, scope));

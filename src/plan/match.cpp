@@ -11,7 +11,7 @@ namespace weir::plan {
 namespace {
 
 using operators::PatternSpec;
-constexpr std::uint64_t kMaxOffset = 10'000;
+constexpr std::uint64_t kMaxNavigationRows = 10'000;
 
 // The argument of an aggregate or of PREV: an expression over one row, of at most one variable.
 class OneRowScope final : public RowScope {
@@ -40,7 +40,7 @@ class OneRowScope final : public RowScope {
     if (call.args.empty() || call.args.size() > 2)
       return fail_at(call.span, "this is written PREV(x) or PREV(x, rows)");
     const std::uint64_t rows =
-        call.args.size() == 2 ? WEIR_TRY(count_of(builder_, *call.args[1], 0, kMaxOffset)) : 1;
+        call.args.size() == 2 ? WEIR_TRY(count_of(builder_, *call.args[1], 0, kMaxNavigationRows)) : 1;
     const ExprPtr value = WEIR_TRY(expr::bind(*call.args[0], *this));
     operators::ColumnList read;
     operators::need(read, value);

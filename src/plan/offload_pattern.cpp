@@ -8,7 +8,7 @@ namespace weir::plan {
 namespace {
 
 using operators::Automaton;
-using Kind = Automaton::Step::Kind;
+using StepKind = Automaton::Step::Kind;
 using Steps = std::set<std::uint32_t>;  // Rows that partial matches wait at, and perhaps the Accept.
 
 void add_reachable(const Automaton& automaton, std::uint32_t from, Steps& into) {
@@ -18,9 +18,9 @@ void add_reachable(const Automaton& automaton, std::uint32_t from, Steps& into) 
     pending.pop_back();
     if (!seen.insert(index).second) continue;
     const Automaton::Step& step = automaton.steps()[index];
-    if (step.kind == Kind::Row || step.kind == Kind::Accept) into.insert(index);
-    if (step.kind == Kind::Split || step.kind == Kind::Jump) pending.push_back(step.first);
-    if (step.kind == Kind::Split) pending.push_back(step.second);
+    if (step.kind == StepKind::Row || step.kind == StepKind::Accept) into.insert(index);
+    if (step.kind == StepKind::Split || step.kind == StepKind::Jump) pending.push_back(step.first);
+    if (step.kind == StepKind::Split) pending.push_back(step.second);
   }
 }
 
@@ -33,8 +33,9 @@ Steps after_row(const Automaton& automaton, const Steps& waiting, std::uint64_t 
 }
 
 bool take_accept(const Automaton& automaton, Steps& steps) {
-  return std::erase_if(
-             steps, [&](std::uint32_t index) { return automaton.steps()[index].kind == Kind::Accept; }) > 0;
+  return std::erase_if(steps, [&](std::uint32_t index) {
+           return automaton.steps()[index].kind == StepKind::Accept;
+         }) > 0;
 }
 
 // `release` is given the steps before and after an event and whether it completed a match, and may change
@@ -86,7 +87,7 @@ Result<Transitions> releasing_matches(const Automaton& automaton, std::size_t le
 Result<Transitions> releasing_candidates(const Automaton& automaton) {
   Steps all;
   for (std::uint32_t index = 0; index < automaton.steps().size(); ++index) {
-    if (automaton.steps()[index].kind == Kind::Row) all.insert(index);
+    if (automaton.steps()[index].kind == StepKind::Row) all.insert(index);
   }
   return tabulate(automaton, std::move(all), [](const Steps& before, const Steps& next, bool completes) {
     return completes || !before.empty() || !next.empty() ? 1U : 0U;

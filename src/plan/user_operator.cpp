@@ -8,10 +8,10 @@
 namespace weir::plan {
 namespace {
 
-using Kind = sql::Expr::Kind;
+using ExprKind = sql::Expr::Kind;
 
 bool is_text(const sql::Expr& syntax) {
-  return syntax.kind == Kind::Literal && syntax.literal.get().is(Type::Text);
+  return syntax.kind == ExprKind::Literal && syntax.literal.get().is(Type::Text);
 }
 
 struct OperatorCall {
@@ -44,12 +44,12 @@ Result<OperatorCall> read_call(const Builder& builder, const sql::Expr& call) {
 
 Result<Relation> plan_input(Builder& builder, const sql::ExprPtr& input) {
   sql::From from{.kind = sql::From::Kind::Function, .span = input->span, .call = input};
-  if (input->kind == Kind::Column) {
+  if (input->kind == ExprKind::Column) {
     from = {.kind = sql::From::Kind::Named, .span = input->span, .name = input->name};
   } else if (is_text(*input)) {
     from.call = std::make_shared<sql::Expr>(sql::Expr{
-        .kind = Kind::Call, .span = input->span, .name = {"file", false, input->span}, .args = {input}});
-  } else if (input->kind != Kind::Call) {
+        .kind = ExprKind::Call, .span = input->span, .name = {"file", false, input->span}, .args = {input}});
+  } else if (input->kind != ExprKind::Call) {
     return fail_at(input->span, "an operator reads a stream, a WITH query, topic(...) or file(...)");
   }
   return plan_from(builder, from);

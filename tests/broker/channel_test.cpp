@@ -9,7 +9,6 @@ namespace {
 using testing::ElementsAre;
 using Texts = std::vector<std::string>;
 
-constexpr std::uint32_t kLong = 100'000;
 const ChannelSettings kTrips{"trips", {"trip/#"}, 10 * kMillisecond};
 
 // A persistent subscriber to everything, which is away.

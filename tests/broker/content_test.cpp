@@ -10,8 +10,6 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using Texts = std::vector<std::string>;
 
-constexpr std::uint32_t kLong = 100'000;
-
 std::string where(std::string_view condition, std::string_view filter) {
   return mqtt::where_prefix(condition).append(filter);
 }

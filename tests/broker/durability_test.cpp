@@ -10,8 +10,6 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using Texts = std::vector<std::string>;
 
-constexpr std::uint32_t kLong = 100'000;
-
 // A publisher and a subscriber go about their business while links break, the disk fills, and the power
 // fails at any point of a commit. Returns what was published and what arrived.
 std::pair<Texts, Texts> run_with_faults(unsigned seed, std::uint8_t qos, bool honest_disk = true) {

@@ -10,6 +10,8 @@
 
 namespace weir::broker {
 
+constexpr std::uint32_t kLong = 100'000;  // A session expiry that no test reaches.
+
 // The broker's logic on a fake disk and a fake clock, with no thread and no socket.
 class Simulation {
  public:

@@ -22,6 +22,9 @@ struct IdleConsumer : broker::Consumer {
   bool take(std::vector<broker::Delivery>&, std::size_t) override { return false; }
   bool take_urgent(std::vector<broker::Delivery>&, std::size_t) override { return false; }
   broker::SessionInfo info() const override { return {}; }
+  void hold_publishers(bool) override {}
+  void set_away(bool) override {}
+  void queue_retained(std::span<const std::string>) override {}
 };
 
 // The test plays the far side.

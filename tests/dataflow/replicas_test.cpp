@@ -72,13 +72,13 @@ class Bench final : public Outputs {
   RowsByRule& rows_;
 };
 
-struct Message {
+struct SentMessage {
   std::string topic, payload;
   Timestamp arrival = 0;
 };
 
-std::vector<Message> traffic(std::mt19937& random) {
-  std::vector<Message> messages;
+std::vector<SentMessage> traffic(std::mt19937& random) {
+  std::vector<SentMessage> messages;
   for (Timestamp now = kStart; messages.size() < 1200;
        now += static_cast<Micros>(random() % 50) * kMillisecond) {
     const Timestamp time = (now / kMillisecond - static_cast<Micros>(random() % 350)) / 20 * 20;
@@ -88,10 +88,10 @@ std::vector<Message> traffic(std::mt19937& random) {
   return messages;
 }
 
-RowsByRule run_alone(std::string_view options, const std::vector<Message>& messages) {
+RowsByRule run_alone(std::string_view options, const std::vector<SentMessage>& messages) {
   RowsByRule rows;
   Bench bench(rules(options), rows);
-  for (const Message& message : messages)
+  for (const SentMessage& message : messages)
     bench.program.engine().ingest({message.topic, message.payload, message.arrival});
   bench.program.engine().advance(messages.back().arrival + kMinute);
   return rows;
@@ -113,10 +113,10 @@ void settle(Engine& engine, Timestamp now) {
 
 // In batches of any size, rescaling all the while.
 void run_rescaling(
-    Bench& bench, std::span<const Message> messages, std::mt19937& random,
+    Bench& bench, std::span<const SentMessage> messages, std::mt19937& random,
     const std::function<void()>& between = [] {}) {
   Engine& engine = bench.program.engine();
-  for (const Message& message : messages) {
+  for (const SentMessage& message : messages) {
     engine.ingest({message.topic, message.payload, message.arrival});
     if (random() % 8 != 0) continue;
     engine.advance(message.arrival);
@@ -146,7 +146,7 @@ constexpr std::string_view kElastic = "WITH (latency => '10ms')";
 TEST(Replicas, RescalingUnderLoadGivesTheRowsOfOneReplica) {
   for (const unsigned seed : {1U, 2U}) {
     std::mt19937 random(seed);
-    const std::vector<Message> messages = traffic(random);
+    const std::vector<SentMessage> messages = traffic(random);
     const RowsByRule expected = run_alone(kElastic, messages);
     ASSERT_EQ(expected.size(), kQueries.size());
     ASSERT_EQ(sorted(expected), sorted(run_alone("", messages)));
@@ -162,9 +162,9 @@ TEST(Replicas, RescalingUnderLoadGivesTheRowsOfOneReplica) {
 
 TEST(Replicas, ACheckpointTakenWhileGroupsMoveRestoresTheStateOfItsMoment) {
   std::mt19937 random(3);
-  const std::vector<Message> messages = traffic(random);
-  const std::span<const Message> before = std::span(messages).first(500),
-                                 after = std::span(messages).subspan(500);
+  const std::vector<SentMessage> messages = traffic(random);
+  const std::span<const SentMessage> before = std::span(messages).first(500),
+                                     after = std::span(messages).subspan(500);
   RowsByRule rows;
   Bench crashed(rules(kElastic), rows);
   crashed.program.engine().use_workers(crashed.workers);

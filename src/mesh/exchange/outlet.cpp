@@ -13,7 +13,7 @@ namespace {
 
 // An urgent message waits for the parcel that is on its way, so parcels are small where one may come.
 constexpr std::size_t kParcelBytes = 256 << 10, kYieldingParcelBytes = 32 << 10;
-constexpr Micros kRetryInterval = 100 * kMillisecond, kLossCheckInterval = 30 * kSecond;
+constexpr Micros kResendInterval = 100 * kMillisecond, kLossCheckInterval = 30 * kSecond;
 // How long publishers wait for a JetStream that is choosing a leader, and for a slow link to another site.
 constexpr Micros kNearPatience = 10 * kSecond, kFarPatience = 2 * kSecond;
 // For each node, the data folder that has been sent the retained messages.
@@ -151,7 +151,7 @@ Micros Outlet::step() {
   } else {
     failing_since_ = std::min(failing_since_, now);
     const Micros so_far = monotonic_now() - failing_since_;
-    next_retry_ = monotonic_now() + std::clamp(so_far / 16, kRetryInterval, 5 * kRetryInterval);
+    next_retry_ = monotonic_now() + std::clamp(so_far / 16, kResendInterval, 5 * kResendInterval);
     if (so_far > (is_far_ ? kFarPatience : kNearPatience)) behind_ = true;
     if (behind_ && !failing_.exchange(true))
       log::warning("cluster: messages for node '{}' wait on disk: {}", node_.name, sent.error().message);

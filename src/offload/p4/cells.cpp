@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::ptrdiff_t kRegionWords = 4;  // The action's name, then generation, first cell and mask.
 
-std::uint64_t number_in(const std::string& word) { return std::strtoull(word.c_str(), nullptr, 10); }
+std::uint64_t parameter_in(const std::string& word) { return std::strtoull(word.c_str(), nullptr, 10); }
 
 }  // namespace
 
@@ -17,8 +17,8 @@ Cells::Cells(std::uint32_t count, const Entries& old_streams, std::uint64_t high
     : count_(count), generation_(highest_generation) {
   std::map<std::uint64_t, std::uint64_t> taken{{count, 0}};
   for (const auto& [stream, call] : old_streams) {
-    if (std::ssize(call) < kRegionWords || number_in(call[1]) == 0) continue;
-    const Region region{number_in(call[1]), number_in(call[2]), number_in(call[3]) + 1};
+    if (std::ssize(call) < kRegionWords || parameter_in(call[1]) == 0) continue;
+    const Region region{parameter_in(call[1]), parameter_in(call[2]), parameter_in(call[3]) + 1};
     const Call rest(call.begin() + kRegionWords, call.end());
     by_stream_[{stream, rest}] = region;
     if (Region& widest = shared_.try_emplace(rest, region).first->second; region.size > widest.size)

@@ -6,7 +6,7 @@
 namespace weir::server {
 namespace {
 
-using Kind = plan::Source::Kind;
+using SourceKind = plan::Source::Kind;
 
 Result<void> at(Span span, Result<void> result) {
   if (!result) result.error().span = span;
@@ -16,12 +16,12 @@ Result<void> at(Span span, Result<void> result) {
 Result<void> check_source(const plan::Source& source, bool runs_for_good, bool trusted,
                           const AllowList& allow) {
   if (source.udp && !trusted) return at(source.span, allow.check_host({source.udp->host, source.udp->port}));
-  if (source.kind == Kind::Topic) return {};
+  if (source.kind == SourceKind::Topic) return {};
   if (runs_for_good) {
     return fail_at(source.span, "in a server, rows that keep coming come from topic()",
                    "load a file with CREATE TABLE and JOIN it, or use `weir run` on files");
   }
-  if (source.kind != Kind::File) return {};
+  if (source.kind != SourceKind::File) return {};
   if (source.target == "-") return fail_at(source.span, "a server has no standard input to read");
   return trusted ? Result<void>{} : at(source.span, allow.check_path(source.target));
 }
@@ -32,13 +32,13 @@ Result<void> check_plan(const plan::Plan& plan, dataflow::Flow::Kind kind, bool 
                         const AllowList& allow, const connectors::Outbox& outbox) {
   const bool reads_topics =
       std::any_of(plan.sources.begin(), plan.sources.end(),
-                  [](const plan::Source& source) { return source.kind == Kind::Topic; });
+                  [](const plan::Source& source) { return source.kind == SourceKind::Topic; });
   const bool runs_for_good =
       kind == dataflow::Flow::Kind::Rule || (kind == dataflow::Flow::Kind::Table && reads_topics);
   for (const plan::Source& source : plan.sources)
     WEIR_TRY(check_source(source, runs_for_good, trusted, allow));
   for (const plan::Source& source : plan.sources) {
-    if (kind == dataflow::Flow::Kind::Table && source.kind == Kind::Table) {
+    if (kind == dataflow::Flow::Kind::Table && source.kind == SourceKind::Table) {
       return fail_at(source.span, "a table cannot be made of another, since it would not follow its changes",
                      "join both tables in the rule");
     }
