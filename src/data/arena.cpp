@@ -4,8 +4,13 @@
 
 namespace weir {
 namespace {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+// Each allocation is a block of its own, so that ASan sees an overrun, and a use after reset().
+constexpr std::size_t kBlockBytes = 0, kKeptBytes = 0;
+#else
 constexpr std::size_t kBlockBytes = std::size_t{256} << 10;
 constexpr std::size_t kKeptBytes = std::size_t{4} << 20;
+#endif
 }  // namespace
 
 void Arena::start_block(std::size_t size) {
