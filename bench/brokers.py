@@ -47,10 +47,10 @@ def flashmq(program: str, threads: int) -> Launcher:
         }}""")
 
 
-def mosquitto(program: str, save_every_change: bool = False) -> Launcher:
+def mosquitto(program: str, save_every_change: bool = False, in_flight: int = 20) -> Launcher:
     def launch(folder: Path, port: int) -> list[str]:
         lines = [f"listener {port} 127.0.0.1", "allow_anonymous true", f"user {getpass.getuser()}",
-                 "max_queued_messages 0", "set_tcp_nodelay true"]
+                 "max_queued_messages 0", "set_tcp_nodelay true", f"max_inflight_messages {in_flight}"]
         if save_every_change:
             lines += ["persistence true", f"persistence_location {folder}/", "autosave_on_changes true",
                       "autosave_interval 1"]
