@@ -103,6 +103,10 @@ Result<std::unique_ptr<Store>> open_store(const std::string& folder, int lock) {
   if (commits < expected_commits) {
     WEIR_TRY(set_aside(folder, fmt::format("its last {} commits are missing", expected_commits - commits),
                        Keep::kByCopying));
+    // Closing any descriptor of a file, as copying does, drops the process's POSIX locks on it, SQLite's too.
+    store->reset();
+    store = open();
+    if (!store) return fail("cannot open the store '{}': {}", file, store.error().message);
   }
   note_commits(lock, commits);
   return std::move(*store);

@@ -163,7 +163,7 @@ QueuePage read(Database& database, QueueId queue, std::uint64_t after, std::size
       if (entry.sequence <= after) continue;
       const auto [block, is_new] = blocks.try_emplace(entry.block);
       if (is_new) block->second = load_block(database, entry.block);
-      if (entry.offset + entry.size > block->second.size()) {
+      if (entry.size > block->second.size() || entry.offset > block->second.size() - entry.size) {
         ++page.unreadable;
         continue;
       }

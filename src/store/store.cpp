@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
+#include "store/long_values.h"
 #include "store/message_log.h"
 
 namespace weir::store {
@@ -34,6 +35,13 @@ constexpr const char* kSettings = R"(
   PRAGMA cache_size = -8192;
   PRAGMA journal_size_limit = 16777216;
 )";
+
+// Nothing if it is damaged.
+std::optional<std::string> value_of(Database& database, std::string_view space, std::string_view key,
+                                    std::string_view stored) {
+  if (stored.empty()) return long_values::read(database, space, key);
+  return std::optional<std::string>(verified(stored));
+}
 
 }  // namespace
 
@@ -78,8 +86,10 @@ std::optional<Store::OpenError> Store::prepare() {
 std::optional<std::string> Store::find_damage() {
   auto report = database_.query("PRAGMA quick_check(1)");
   if (report.next() && report.bytes(0) != "ok") return std::string(report.bytes(0));
-  for (auto values = database_.query("SELECT value FROM pairs"); values.next();) {
-    if (!verified(values.bytes(0))) return "a value does not match its checksum";
+  for (auto pairs = database_.query("SELECT space, key, value FROM pairs"); pairs.next();) {
+    const bool intact = value_of(database_, pairs.bytes(0), pairs.bytes(1), pairs.bytes(2)).has_value();
+    // After an error nothing answers. That is for the caller to judge, since it need not mean damage.
+    if (!intact && database_.number("SELECT 1") == 1) return "a value does not match its checksum";
   }
   return std::nullopt;
 }
@@ -106,8 +116,10 @@ Result<> Store::commit(const Transaction& transaction) {
 void Store::apply(const Change& change) {
   const auto& [kind, space, key, value] = change;
   if (kind == Change::Kind::kPut) {
+    const bool is_long = long_values::is_long(database_, value);
     database_.run("INSERT INTO pairs VALUES(?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value", space,
-                  key, with_checksum(value));
+                  key, is_long ? std::string() : with_checksum(value));
+    if (is_long) long_values::write(database_, space, key, value);
   } else if (kind == Change::Kind::kErase) {
     database_.run("DELETE FROM pairs WHERE space = ? AND key = ?", space, key);
   } else if (value.empty()) {
@@ -149,9 +161,10 @@ Result<std::vector<KeyValue>> Store::scan(const Scan& scan) {
   for (auto rows = database_.query("SELECT key, value FROM pairs WHERE space = ? AND key >= ? ORDER BY key",
                                    scan.space, std::max(scan.prefix, scan.from));
        found.size() < scan.limit && rows.next() && rows.bytes(0).starts_with(scan.prefix);) {
-    const auto value = verified(rows.bytes(1));
+    auto value = value_of(database_, scan.space, rows.bytes(0), rows.bytes(1));
+    WEIR_TRY(database_.take_status());
     if (!value) return fail("a stored value in '{}' is damaged", scan.space);
-    found.push_back({std::string(rows.bytes(0)), std::string(*value)});
+    found.push_back({std::string(rows.bytes(0)), std::move(*value)});
   }
   WEIR_TRY(database_.take_status());
   return found;
@@ -170,7 +183,9 @@ Result<> Store::backup(const std::string& path) {
   if (!Descriptor(::open(path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600))) {
     return fail_on_file("create", path);
   }
-  Database copy(path, {});
+  Database copy(path, disk_.vfs);
+  // SQLite would sync the whole copy in the last step, and commits would wait for that. Its keeper syncs it.
+  copy.run_script("PRAGMA synchronous = OFF");
   std::unique_lock lock(mutex_);
   sqlite3_backup* backup = sqlite3_backup_init(copy.handle(), "main", database_.handle(), "main");
   int code = backup == nullptr ? SQLITE_CANTOPEN : SQLITE_OK;
@@ -182,7 +197,7 @@ Result<> Store::backup(const std::string& path) {
   }
   sqlite3_backup_finish(backup);
   lock.unlock();
-  if (code == SQLITE_DONE) return sync_folder(folder_of(path));
+  if (code == SQLITE_DONE) return {};
   ::unlink(path.c_str());
   return fail("cannot write the backup '{}': {}", path, sqlite3_errstr(code));
 }

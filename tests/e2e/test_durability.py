@@ -183,6 +183,9 @@ def test_commits_lost_to_damage_in_the_log_are_reported_and_the_rest_kept(server
     (server.data / "weir.db-wal").write_bytes(damaged)
     assert "commits are missing" in server.start().log()
     assert [kept.read_bytes() for kept in server.data.glob("damaged-*/weir.db-wal")] == [damaged]
+    with contextlib.closing(sqlite3.connect(server.data / "weir.db", timeout=0)) as intruder:
+        with pytest.raises(sqlite3.OperationalError, match="locked"):
+            intruder.execute("PRAGMA user_version")
     connect(server.port).publish("valve/1", "new")
     assert resume(server, connect).payloads(2) == ["early", "new"]
 

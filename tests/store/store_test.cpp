@@ -134,5 +134,53 @@ TEST(Backup, IsAStoreAndNeverOverwrites) {
   EXPECT_EQ(DataFolder::open(folder.path())->store->read("s", "k").value(), std::string(6 << 20, 'v'));
 }
 
+TEST(Backup, MakesNoCommitWaitForASyncOfTheCopy) {
+  const TempFolder folder;
+  FakeDisk disk;
+  const auto store = disk.open_store();
+  const int syncs = disk.syncs;
+  ASSERT_TRUE(store->backup(folder / "weir.db"));
+  EXPECT_EQ(disk.syncs, syncs);
+}
+
+// Brings SQLite's limit on a row down from a billion bytes.
+class ShortRows : public testing::Test {
+ protected:
+  static constexpr int kLimit = 4000;
+
+  ShortRows() { sqlite3_auto_extension(reinterpret_cast<void (*)()>(lower_limit)); }
+  ~ShortRows() override { sqlite3_reset_auto_extension(); }
+
+  static int lower_limit(sqlite3* handle, char**, const sqlite3_api_routines*) {
+    sqlite3_limit(handle, SQLITE_LIMIT_LENGTH, kLimit);
+    return SQLITE_OK;
+  }
+
+  static std::string numbers(std::size_t size) {
+    std::string text;
+    for (int i = 0; text.size() < size; ++i) text += fmt::format("<{}>", i);
+    return text.substr(0, size);
+  }
+
+  FakeDisk disk_;
+};
+
+TEST_F(ShortRows, AValueOfAnySizeIsKeptReplacedAndErased) {
+  for (const int size : {kLimit / 2, kLimit / 2 + 1, kLimit - 1, 100 * kLimit, kLimit, 0, 100 * kLimit + 1}) {
+    ASSERT_TRUE(disk_.open_store()->commit({.changes = {Change::put("s", "k", numbers(size))}}));
+    EXPECT_EQ(disk_.open_store()->read("s", "k").value(), numbers(size));
+  }
+  const auto store = disk_.open_store();
+  ASSERT_TRUE(store->commit({.changes = {Change::erase_prefix("s", "")}}));
+  EXPECT_LT(store->usage()->bytes, 50'000U);
+}
+
+TEST_F(ShortRows, DamageToALongValueIsFoundAtTheStart) {
+  ASSERT_TRUE(disk_.open_store()->commit({.changes = {Change::put("s", "k", numbers(3 * kLimit))}}));
+  std::string& file = disk_.database_file();
+  for (std::size_t at; (at = file.find("<1500>")) != std::string::npos;) file[at] ^= 1;
+  EXPECT_TRUE(disk_.try_open_store().error().damaged);
+}
+
 }  // namespace
 }  // namespace weir::store
