@@ -159,7 +159,9 @@ TEST_F(HubTest, MatchingThreadsAreExactAndInOrderWhileFiltersComeAndGo) {
   const auto send = [&](Client& client, const auto& packet) {
     std::string bytes;
     mqtt::encode(bytes, packet, mqtt::Version::k5);
-    EXPECT_EQ(receive(Hub::Turn(*hub).state(), client, bytes).bytes, bytes.size());
+    // A SUBSCRIBE is paused while a match starts over, and the transport has to offer it again.
+    while (receive(Hub::Turn(*hub).state(), client, bytes).bytes == 0)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
   };
   const auto change = [&](Client& client, mqtt::PacketType type, const std::string& condition) {
     const std::string filter = mqtt::where_prefix(condition) + "+";
@@ -202,6 +204,7 @@ TEST_F(HubTest, MatchingThreadsAreExactAndInOrderWhileFiltersComeAndGo) {
     arrived[std::string(message.topic)].emplace_back(message.payload);
   }
   EXPECT_EQ(arrived, expected);
+  EXPECT_EQ(hub->statistics().subscriptions, 1501U);
   const ChannelStatistics channel = hub->statistics().channels.at(1);
   EXPECT_GT(channel.scheduled, 0U);
   EXPECT_EQ(channel.delivered, 40U * 500 * 2);
