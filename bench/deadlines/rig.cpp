@@ -18,9 +18,6 @@ constexpr std::string_view kBeforeNumber = R"({"number":)";
 constexpr std::size_t kFiltersPerClient = 1000, kEvents = 500;
 constexpr std::size_t kReadBytes = 128 << 10;  // As much as an event loop reads from one socket in a turn.
 
-// The default limit stops a little past 600,000 of these filters.
-broker::Settings roomy_settings() { return {.total_subscription_bytes = std::uint64_t{8} << 30}; }
-
 void sleep_until(Instant time) {
   std::this_thread::sleep_for(std::chrono::microseconds(time - monotonic_now()));
 }
@@ -28,8 +25,7 @@ void sleep_until(Instant time) {
 }  // namespace
 
 Rig::Rig(store::Store& store, std::size_t cores)
-    : cores_(cores),
-      hub_(broker::Hub::open(store, roomy_settings(), std::make_shared<access::Policy>(), cores).value()) {
+    : cores_(cores), hub_(broker::Hub::open(store, {}, std::make_shared<access::Policy>(), cores).value()) {
   broker::State& state = Turn(*hub_).state();
   // This is called under the broker's lock, by whichever thread has made output.
   hub_->start([this, &state](std::size_t) { drain(state); });
@@ -145,7 +141,7 @@ bool Rig::exchange() {
 }
 
 void Rig::reset(const Trial& trial) {
-  broker::Settings settings = roomy_settings();
+  broker::Settings settings;
   for (const std::size_t channel : {0, 1})
     settings.channels.push_back({kTopics[channel], {kTopics[channel]}, trial.deadline[channel]});
   if (std::exchange(deadlines_, trial.deadline) != trial.deadline)

@@ -49,6 +49,7 @@ struct Client {
   struct Matched {
     Timestamp arrival;
     std::vector<std::uint64_t> passed;
+    std::uint64_t last_filter;  // The newest that there was when they began.
   };
 
   bool waits_for_broker() const { return pause == Pause::kConsumerBehind || pause == Pause::kMatching; }

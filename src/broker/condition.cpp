@@ -18,9 +18,10 @@ std::string_view cluster_prefix(std::string_view consumer_filter) {
   return {};
 }
 
-Result<std::optional<match::ContentFilter>> compile_condition(std::string_view condition) {
+Result<std::optional<match::ContentFilter>> compile_condition(std::string_view condition,
+                                                              std::size_t* regexes) {
   if (condition.empty()) return std::nullopt;
-  Result<match::ContentFilter> filter = match::ContentFilter::compile(condition);
+  Result<match::ContentFilter> filter = match::ContentFilter::compile(condition, regexes);
   if (filter) return std::move(*filter);
   const auto& [message, span, hint] = filter.error();
   return fail("{}{}{}{}", message, span ? fmt::format(" (at byte {})", span->offset + 1) : "",
@@ -37,6 +38,13 @@ std::size_t subscription_cost(std::string_view text, std::string_view condition)
   constexpr std::size_t kConditionBytes = 2048, kBytesPerCharacter = 16;
   return filter_cost(text) +
          (condition.empty() ? 0 : kConditionBytes + kBytesPerCharacter * condition.size());
+}
+
+std::size_t subscription_memory(std::string_view text, std::string_view condition) {
+  constexpr std::size_t kNodeBytes = 112, kFilterIdBytes = 96;
+  const std::size_t own = sizeof(Subscription) + kNodeBytes + text.size() + condition.size();
+  if (condition.empty()) return own + filter_cost(text);
+  return own + kFilterIdBytes + (text.starts_with("$share/") ? kNodeBytes + text.size() : 0);
 }
 
 }  // namespace weir::broker

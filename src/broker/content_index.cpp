@@ -3,10 +3,12 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/check.h"
 #include "broker/client.h"
 #include "broker/content_set.h"
+#include "broker/subscription_index.h"
 
 namespace weir::broker {
 namespace {
@@ -40,6 +42,7 @@ struct ContentIndex::Filters {
   };
 
   absl::flat_hash_map<FilterId, Filed> by_id;
+  std::set<FilterId> replacements;
 };
 
 ContentIndex::ContentIndex()
@@ -53,28 +56,60 @@ Result<FilterId> ContentIndex::add(const Session& owner, std::string_view topic_
   const auto set =
       known != nullptr && known->contains(user) ? known->at(user) : std::make_shared<ContentSet>();
   const std::lock_guard lock(readers);
-  set->purge();
+  purge(*set);
   WEIR_TRY(set->filters.add(++last_id_, filter));
   ++set->owners[&owner];
+  set->filing_bytes = sizeof(ContentSet) + filter_cost(topic_filter) + user.size();
+  recount(*set);
   ++count_;
   filters_->by_id[last_id_].set = sets_[topic_filter].try_emplace(user, set).first;
   return last_id_;
 }
 
-void ContentIndex::bind(const Subscription& subscription) {
+void ContentIndex::bind(const Subscription& subscription, bool is_replacement) {
+  if (is_replacement) filters_->replacements.insert(subscription.filter_id);
   filters_->by_id[subscription.filter_id].subscription = &subscription;
 }
 
 void ContentIndex::remove(const Subscription& subscription) {
   --count_;
+  filters_->replacements.erase(subscription.filter_id);
   const SetsByUser::iterator filed = filters_->by_id.extract(subscription.filter_id).mapped().set;
   ContentSet& set = *filed->second;
   set.removed.push_back(subscription.filter_id);
   if (--set.owners[subscription.session] == 0) set.owners.erase(subscription.session);
-  if (!set.owners.empty()) return set.jobs == 0 ? set.purge() : void();
+  if (!set.owners.empty()) return set.jobs == 0 ? purge(set) : void();
+  recount(set);
   SetsByUser& sets = sets_[subscription.parsed.filter];
   sets.erase(filed);
   if (sets.empty()) sets_.erase(subscription.parsed.filter);
+}
+
+void ContentIndex::release(ContentSet& set) {
+  if (--set.jobs == 0) purge(set);
+}
+
+void ContentIndex::purge(ContentSet& set) {
+  for (const FilterId id : std::exchange(set.removed, {})) set.filters.remove(id);
+  recount(set);
+}
+
+void ContentIndex::recount(ContentSet& set) {
+  bytes_ -= set.counted_bytes;
+  set.counted_bytes = set.owners.empty() ? 0 : set.filing_bytes + set.filters.bytes();
+  bytes_ += set.counted_bytes;
+}
+
+std::vector<const Subscription*> ContentIndex::added_after(FilterId id, bool only_replacements) const {
+  std::vector<FilterId> ids;
+  if (only_replacements) {
+    ids.assign(filters_->replacements.upper_bound(id), filters_->replacements.end());
+  } else {
+    while (id < last_id_) ids.push_back(++id);
+  }
+  std::vector<const Subscription*> added;
+  resolve(ids, added);
+  return added;
 }
 
 // A reload may have changed what a set's owners can read, so they are asked each time; the first usually

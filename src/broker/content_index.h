@@ -28,12 +28,19 @@ class ContentIndex {
   ~ContentIndex();
 
   bool empty() const { return count_ == 0; }
+  // Roughly the memory of the sets.
+  std::size_t bytes() const { return bytes_; }
 
   // Waits for `readers`. The filter matches nothing until bind() says whose it is.
   Result<FilterId> add(const Session& owner, std::string_view topic_filter,
                        const match::ContentFilter& filter);
-  void bind(const Subscription& subscription);
+  void bind(const Subscription& subscription, bool is_replacement);
   void remove(const Subscription& subscription);
+  // For a job that has finished with the set.
+  void release(ContentSet& set);
+
+  FilterId last_id() const { return last_id_; }
+  std::vector<const Subscription*> added_after(FilterId id, bool only_replacements) const;
 
   void find_sets(std::string_view topic, ContentSets& sets);
   // Appends the filters that pass. False, with only some of them, if that would cost more than `budget`.
@@ -56,9 +63,13 @@ class ContentIndex {
   using SetsByUser = std::map<std::string, std::shared_ptr<ContentSet>>;
   struct Filters;
 
+  void purge(ContentSet& set);
+  void recount(ContentSet& set);
+
   match::TopicTrie<SetsByUser> sets_;
   std::unique_ptr<Filters> filters_;
   std::size_t count_ = 0;
+  std::size_t bytes_ = 0;
   FilterId last_id_ = 0;
   std::unique_ptr<Workspace> workspace_;
 };

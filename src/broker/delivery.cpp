@@ -109,6 +109,13 @@ void send_release(State& state, Client& client, std::uint16_t packet_id) {
   send(state, client, mqtt::Ack{PacketType::kPubrel, packet_id});
 }
 
+// Counts it if so.
+bool has_expired(State& state, const Message& message) {
+  if (message.expires >= state.now.wall) return false;
+  ++state.counts.messages_expired;
+  return true;
+}
+
 // The ACL or the session's user may have changed since the message was queued.
 bool is_still_allowed(State& state, Session& session, const Message& message) {
   if (session.permissions.may_receive(message.topic)) return true;
@@ -151,9 +158,7 @@ bool send_next(State& state, Session& session) {
   });
   if (next == nullptr) return false;
   const Entry entry = pop(state, session, session.queues[next->channel], *next);
-  if (entry.message->expires < state.now.wall) {
-    ++state.counts.messages_expired;
-  } else if (is_still_allowed(state, session, *entry.message)) {
+  if (!has_expired(state, *entry.message) && is_still_allowed(state, session, *entry.message)) {
     Routed routed{*entry.message, entry.message, entry.borrowed, entry.channel, entry.sequence};
     send_message(state, session, entry.handling, routed);
   }
@@ -170,6 +175,16 @@ void request_loads(State& state, Session& session) {
     state.journal.reads.push_back(
         {session.id, static_cast<ChannelId>(channel), queue.loaded_through(), queue.logged_through()});
   }
+}
+
+// Only QoS 1 and 2 are logged. After its flags, a client's note holds subscription identifiers.
+bool is_stored_handling(const Session& session, std::string_view note) {
+  if (note.empty() || (note[0] & 3) == 0 || (note[0] & 3) == 3) return false;
+  if (session.local || note.size() == 1) return true;
+  const mqtt::Properties ids{note.substr(1)};
+  return mqtt::validate(ids, PacketType::kPublish) &&
+         std::ranges::all_of(ids.entries(),
+                             [](const auto& each) { return each.id == mqtt::Property::kSubscriptionId; });
 }
 
 void signal(State& state, Session& session) {
@@ -225,6 +240,7 @@ void deliver(State& state, const Recipient& recipient, Routed& routed) {
         session.queue(recipient.channel).bypass(routed.sequence);
         state.journal.note_progress(session);
       }
+      if (has_expired(state, routed.message)) return;
       return send_message(state, session, recipient.handling, routed);
     case Placement::kDrop: return count_dropped_qos0(state, session, routed.channel);
     case Placement::kSpill:
@@ -254,17 +270,23 @@ void on_acknowledgement(State& state, Client& client, const mqtt::Ack& ack) {
 
 void load_page(State& state, Session& session, ChannelId channel, const store::QueuePage& page) {
   Queue& queue = session.queue(channel);
+  std::uint64_t unreadable = page.unreadable;
   for (const store::QueuePage::Item& item : page.items) {
     ByteReader in(item.record);
-    Entry entry{share(read_message(in)), item.sequence, Handling::from_stored(item.note), channel, true};
+    const Message message = read_message(in);
+    if (!in.ok() || !is_stored_handling(session, item.note)) {
+      ++unreadable;
+      continue;
+    }
+    Entry entry{share(message), item.sequence, Handling::from_stored(item.note), channel, true};
     state.counts.queue_memory_bytes += entry.cost();
     queue.load(std::move(entry), item.record.size());
   }
   queue.end_load(page.through);
-  if (page.unreadable == 0) return;
-  session.dropped += page.unreadable;
-  state.counts.dropped_unreadable += page.unreadable;
-  log::error("{} messages queued for '{}' are damaged on disk, and were passed over", page.unreadable,
+  if (unreadable == 0) return;
+  session.dropped += unreadable;
+  state.counts.dropped_unreadable += unreadable;
+  log::error("{} messages queued for '{}' are damaged on disk, and were passed over", unreadable,
              session.name);
 }
 

@@ -14,6 +14,8 @@ namespace {
 using mqtt::Property;
 using mqtt::Reason;
 
+constexpr std::size_t kBareConnackBytes = 5;
+
 std::optional<std::string> owned(std::optional<std::string_view> text) {
   return text ? std::optional<std::string>(*text) : std::nullopt;
 }
@@ -22,7 +24,7 @@ void refuse(State& state, Client& client, Reason reason, std::string_view why) {
   ++state.counts.connections_refused;
   const bool has_older_code = reason != Reason::kMalformedPacket && reason != Reason::kProtocolError &&
                               reason != Reason::kTopicNameInvalid;
-  if (client.version == mqtt::Version::k5 || has_older_code)
+  if (client.version == mqtt::Version::k5 ? client.max_packet_bytes >= kBareConnackBytes : has_older_code)
     send(state, client, mqtt::Connack{false, reason});
   close(state, client, std::nullopt, why);
 }
@@ -88,9 +90,7 @@ void attach(State& state, Client& client, Session& session, const mqtt::Connect&
   state.counts.clients_maximum = std::max(state.counts.clients_maximum, ++state.counts.clients_connected);
 }
 
-// Applies the client's limits, and returns the server's as CONNACK properties.
-std::string negotiate(State& state, Client& client, const mqtt::Connect& connect) {
-  const mqtt::Properties asked = connect.properties;
+void adopt_limits(Client& client, mqtt::Properties asked) {
   client.receive_maximum = static_cast<std::uint16_t>(std::min<std::uint32_t>(
       asked.number(Property::kReceiveMaximum).value_or(kReceiveMaximum), kReceiveMaximum));
   client.wants_reasons = asked.number(Property::kRequestProblemInformation) != 0;
@@ -99,24 +99,36 @@ std::string negotiate(State& state, Client& client, const mqtt::Connect& connect
   if (const auto aliases = asked.number(Property::kTopicAliasMaximum).value_or(0); aliases > 0) {
     client.aliases = std::make_unique<mqtt::TopicAliases>(aliases);
   }
+}
 
+std::string session_name(const State& state, const Client& client, const mqtt::Connect& connect) {
+  return connect.client_id.empty() ? fmt::format("{}{}", state.assigned_id_prefix, client.id)
+                                   : std::string(connect.client_id);
+}
+
+Micros granted_keep_alive(const State& state, const mqtt::Connect& connect) {
+  const Micros asked = connect.keep_alive_seconds * kSecond, longest = state.settings.max_keep_alive;
+  const bool imposes = longest > 0 && connect.version == mqtt::Version::k5 && (asked == 0 || asked > longest);
+  return imposes ? longest : asked;
+}
+
+// The properties of its CONNACK; nothing if the client takes no packet of that size.
+std::optional<std::string> server_terms(const State& state, const Client& client,
+                                        const mqtt::Connect& connect) {
   std::string told;
   mqtt::add_property(told, Property::kReceiveMaximum, kReceiveMaximum);
   mqtt::add_property(told, Property::kTopicAliasMaximum, mqtt::TopicAliases::kMaximum);
   mqtt::add_property(told, Property::kMaximumPacketSize,
                      static_cast<std::uint32_t>(state.settings.packet_bytes));
+  if (connect.client_id.empty())
+    mqtt::add_property(told, Property::kAssignedClientId, session_name(state, client, connect));
+  if (const Micros granted = granted_keep_alive(state, connect);
+      granted != connect.keep_alive_seconds * kSecond)
+    mqtt::add_property(told, Property::kServerKeepAlive, static_cast<std::uint32_t>(granted / kSecond));
+  const std::size_t needed = told.size();
+  if (kBareConnackBytes + needed > client.max_packet_bytes) return std::nullopt;
   mqtt::add_user_property(told, "weir", "1");  // Tells a bridge that it may send arrival times.
-  if (connect.client_id.empty()) mqtt::add_property(told, Property::kAssignedClientId, client.session->name);
-
-  Micros keep_alive = connect.keep_alive_seconds * kSecond;
-  const Micros longest = state.settings.max_keep_alive;
-  if (longest > 0 && client.version == mqtt::Version::k5 && (keep_alive == 0 || keep_alive > longest)) {
-    keep_alive = longest;
-    mqtt::add_property(told, Property::kServerKeepAlive, static_cast<std::uint32_t>(longest / kSecond));
-  }
-  client.silence_limit = keep_alive * 3 / 2;  // [MQTT-3.1.2-22]
-  client.heard = state.now.instant;
-  arm_client_timer(state, client);
+  if (kBareConnackBytes + told.size() > client.max_packet_bytes) told.resize(needed);
   return told;
 }
 
@@ -135,10 +147,8 @@ bool has_room_for_will(State& state, const mqtt::Connect& connect) {
   return cost <= freed || state.counts.will_bytes - freed + cost <= state.settings.will_bytes;
 }
 
-void accept(State& state, Client& client, const mqtt::Connect& connect) {
-  const std::string name = connect.client_id.empty()
-                               ? fmt::format("{}{}", state.assigned_id_prefix, client.id)
-                               : std::string(connect.client_id);
+void accept(State& state, Client& client, const mqtt::Connect& connect, std::string_view terms) {
+  const std::string name = session_name(state, client, connect);
   const Session* earlier = state.find_named(name, false);
   const bool was_stored = earlier != nullptr && earlier->durable;
   Session* session = take_over(state, client, name, connect.clean_start);
@@ -153,7 +163,10 @@ void accept(State& state, Client& client, const mqtt::Connect& connect) {
     client.connack_commit = state.journal.await();
     hold_output(state, client, false);
   }
-  send(state, client, mqtt::Connack{present, Reason::kSuccess, {negotiate(state, client, connect)}});
+  send(state, client, mqtt::Connack{present, Reason::kSuccess, {terms}});
+  client.silence_limit = granted_keep_alive(state, connect) * 3 / 2;  // [MQTT-3.1.2-22]
+  client.heard = state.now.instant;
+  arm_client_timer(state, client);
   log::info("{} connected{}", label(client), session->username ? " as '" + *session->username + "'" : "");
   pump(state, *session);
 }
@@ -166,8 +179,12 @@ void on_connect(State& state, Client& client, const mqtt::Frame& frame) {
   if (!connect) return refuse(state, client, connect.error().reason, connect.error().detail);
   client.version = connect->version;
   client.is_bridge = connect->from_bridge;
+  adopt_limits(client, connect->properties);
   if (connect->properties.text(Property::kAuthenticationMethod)) {
     return refuse(state, client, Reason::kBadAuthenticationMethod, "extended authentication is not offered");
+  }
+  if (connect->properties.text(Property::kAuthenticationData)) {
+    return refuse(state, client, Reason::kProtocolError, "there is authentication data without a method");
   }
   if (connect->will && !mqtt::is_portable(*connect->will)) {
     return refuse(state, client, Reason::kMalformedPacket, "the will has a control character");
@@ -189,7 +206,10 @@ void on_connect(State& state, Client& client, const mqtt::Frame& frame) {
   }
   if (!has_room_for_will(state, *connect))
     return refuse(state, client, Reason::kQuotaExceeded, "wills are at their limit");
-  accept(state, client, *connect);
+  const std::optional<std::string> terms = server_terms(state, client, *connect);
+  if (!terms)
+    return refuse(state, client, Reason::kPacketTooLarge, "its Maximum Packet Size is too small for CONNACK");
+  accept(state, client, *connect, *terms);
 }
 
 void on_password_checked(State& state, std::uint64_t client_id, access::Verdict verdict) {

@@ -32,7 +32,7 @@ Decoded<Message> to_message(State& state, Client& client, const mqtt::Publish& p
     message.topic = *topic;
   }
   if (const auto seconds = properties.number(Property::kMessageExpiry))
-    message.expires = state.now.wall + *seconds * kSecond;
+    message.expires = message.arrival + *seconds * kSecond;
   state.inbound_properties.clear();
   properties.append_forwarded(state.inbound_properties);
   message.properties = state.inbound_properties;
@@ -231,7 +231,8 @@ std::uint64_t effort(const State& state) { return state.work + state.counts.byte
 // Returns the size of the packet, or 0 if it was not handled.
 Decoded<std::size_t> receive_one(State& state, Client& client, std::string_view bytes) {
   const bool connected = client.stage == Client::Stage::kConnected;
-  const auto frame = mqtt::next_frame(bytes, connected ? state.settings.packet_bytes : kMaxConnectBytes);
+  const auto frame =
+      mqtt::next_frame(bytes, connected ? state.settings.packet_bytes : kMaxConnectBytes, client.version);
   if (!frame) return tl::unexpected(frame.error());
   if (!connected && frame->size > 0 && frame->type != PacketType::kConnect) {
     return mqtt::forbidden("the first packet is not CONNECT");

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/log.h"
+#include "broker/condition.h"
 #include "broker/consumers.h"
 #include "broker/content_match.h"
 #include "broker/output.h"
@@ -18,6 +19,7 @@ struct MatchJob {
   ContentMatch match;
   schedule::Task whole;
   SessionId publisher = 0;
+  FilterId last_filter = 0;       // The newest that there was when it began.
   std::uint64_t held_client = 0;  // It routes the message itself, by offering it again.
   std::size_t tasks_waiting = 0;
   std::size_t tasks_running = 0;
@@ -38,6 +40,7 @@ using schedule::Nanos;
 constexpr Nanos kLightCost = 20 * kNanosPerMicro;
 constexpr std::uint64_t kLightUnits = 200'000;
 constexpr int kLightShareWhenBusy = 4;
+constexpr Nanos kCostToCompileAFilter = 20 * kNanosPerMicro;
 constexpr std::size_t kMaxBytesPerChannel = 16 << 20, kJobBytes = 1024;
 
 std::size_t bytes_of(const Message& message) { return kJobBytes + message.size(); }
@@ -84,6 +87,7 @@ MatchJob* start_job(State& state, const Message& message, ChannelId channel, Ses
       std::make_unique<MatchJob>(message, jobs.sets, *jobs.decoders));
   job.whole = whole;
   job.publisher = publisher;
+  job.last_filter = state.content.last_id();
   job.tasks_waiting = tasks;
   job.finished = tasks == 0;
   if (!job.finished) jobs.unfinished.emplace(whole.job, &job);
@@ -114,20 +118,50 @@ Screening schedule_matching(State& state, const Message& message, ChannelId chan
   return Screening::kTaken;
 }
 
+bool passes_alone(State& state, const Message& message, const Subscription& subscription) {
+  const auto filter = compile_condition(subscription.condition);
+  std::vector<SharedMessage> unowned{SharedMessage(SharedMessage(), &message)};
+  state.content.keep_passing(filter.value().value(), unowned, state.work);
+  return !unowned.empty();
+}
+
+// Sets state.matches.passed from what a job found. It may have missed the filters that came after it began,
+// which is mostly as if the message had come before them. But a subscription that replaces another must lose
+// nothing [MQTT-3.8.4-4], and a new one has been sent the retained message that this one replaces.
+void conclude_matching(State& state, const Message& message, std::span<const FilterId> found,
+                       FilterId last_filter) {
+  std::vector<const Subscription*>& passed = state.matches.passed;
+  state.content.resolve(found, passed);
+  if (last_filter == state.content.last_id()) return;
+  std::vector<const Subscription*> missed = state.content.added_after(last_filter, !message.retain);
+  std::erase_if(missed, [&](const Subscription* each) {
+    return !mqtt::matches(each->parsed.filter, message.topic) ||
+           !each->session->permissions.may_receive(message.topic);
+  });
+  if (missed.empty()) return;
+  state.content.find_sets(message.topic, state.jobs.sets);
+  if (std::ssize(missed) * kCostToCompileAFilter > estimated_cost(state.jobs.sets))
+    return match_at_once(state, message);
+  for (const Subscription* each : missed) {
+    if (std::ranges::count(passed, each) == 0 && passes_alone(state, message, *each)) passed.push_back(each);
+  }
+}
+
 void hand_on(State& state, const MatchJob& job) {
   const Message& message = job.match.message();
   std::vector<FilterId>& ids = state.jobs.ids;
   ids.clear();
   for (const ContentMatch::Part& part : job.match.parts()) {
     ids.insert(ids.end(), part.passed.begin(), part.passed.end());
-    if (--part.set->jobs == 0) part.set->purge();
+    state.content.release(*part.set);
   }
   state.jobs.bytes[job.whole.channel] -= bytes_of(message);
   if (job.held_client == 0) {
-    state.content.resolve(ids, state.matches.passed);
+    conclude_matching(state, message, ids, job.last_filter);
     publish_matched(state, message, state.find_session(job.publisher));
   } else if (Client* client = state.find_client(job.held_client)) {
-    client->matched = std::make_unique<Client::Matched>(Client::Matched{message.arrival, ids});
+    client->matched =
+        std::make_unique<Client::Matched>(Client::Matched{message.arrival, ids, job.last_filter});
     resume(state, *client);
   }
 }
@@ -154,7 +188,7 @@ void extend_job(State& state, MatchJob& job) {
 
 Screening screen(State& state, const Message& message, ChannelId channel, Client& publisher) {
   if (publisher.matched) {
-    state.content.resolve(publisher.matched->passed, state.matches.passed);
+    conclude_matching(state, message, publisher.matched->passed, publisher.matched->last_filter);
     return Screening::kMatched;
   }
   state.content.find_sets(message.topic, state.jobs.sets);

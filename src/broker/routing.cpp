@@ -60,16 +60,20 @@ bool has_retained_room(State& state, const Message& message) {
   return !is_stored(message.topic) || state.retained.has_room(message, state.settings.retained_bytes);
 }
 
-void retain(State& state, const Message& message) {
+// Empty if nothing stands in the way.
+std::string_view obstacle_to_retaining(State& state, const Message& message) {
   // Nothing else holds back QoS 0, so the changes that wait for the disk would grow without end.
-  if (message.qos == 0 && state.journal.failing && is_disk_behind(state) && is_stored(message.topic)) {
+  if (message.qos == 0 && state.journal.failing && is_disk_behind(state) && is_stored(message.topic))
+    return "the store cannot be written";
+  return has_retained_room(state, message) ? "" : "retained messages are at their limit";
+}
+
+void retain(State& state, Message message) {
+  if (const std::string_view obstacle = obstacle_to_retaining(state, message); !obstacle.empty()) {
     ++state.counts.messages_refused;
-    return log::warning("a message on '{}' was not retained: the store cannot be written", message.topic);
-  }
-  if (!has_retained_room(state, message)) {
-    ++state.counts.messages_refused;
-    log::warning("a message on '{}' was not retained: retained messages are at their limit", message.topic);
-    return;
+    log::warning("a message on '{}' was not retained: {}", message.topic, obstacle);
+    if (state.retained.find(message.topic) == nullptr) return;
+    message.payload = {};  // The older one must not pass for the newest.
   }
   state.retained.keep(message);
   if (!is_stored(message.topic)) return;

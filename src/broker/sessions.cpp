@@ -82,7 +82,9 @@ void check_client(State& state, Client& client) {
   }
 }
 
-void unindex(State& state, const Subscription& subscription) {
+void unindex(State& state, std::string_view text, const Subscription& subscription) {
+  --state.counts.subscriptions;
+  state.counts.subscription_bytes -= subscription_memory(text, subscription.condition);
   count_interest(state, subscription, -1);
   state.subscriptions.remove(subscription);
   if (subscription.filter_id != 0) state.content.remove(subscription);
@@ -103,11 +105,9 @@ Session& create_session(State& state, std::string_view name, bool local, Session
 
 void end_session(State& state, Session& session) {
   WEIR_CHECK(session.client == nullptr);
-  for (const auto& [text, subscription] : session.subscriptions) unindex(state, subscription);
+  for (const auto& [text, subscription] : session.subscriptions) unindex(state, text, subscription);
   if (session.is_peer()) state.subscriptions.remove_peer(session);
   if (session.has_backlog()) resume_publishers(state);
-  state.counts.subscriptions -= session.subscriptions.size();
-  state.counts.subscription_bytes -= session.subscription_bytes;
   publish_will(state, session);
   state.set_timer(session.timer, {kNever, Timer::Kind::kSession, session.id});
   state.counts.queue_memory_bytes -= session.total(&Queue::memory_bytes);
@@ -168,7 +168,7 @@ Result<Subscription*> add_subscription(State& state, Session& session, std::stri
       filter == nullptr
           ? 0
           : WEIR_TRY(state.content.add(session, parse_filter(text, local).value().filter, *filter));
-  remove_subscription(state, session, text);
+  const bool is_replacement = remove_subscription(state, session, text);
   auto& [key, subscription] = *session.subscriptions.emplace(text, wanted).first;
   subscription.session = &session;
   subscription.parsed = parse_filter(key, local).value();
@@ -177,11 +177,10 @@ Result<Subscription*> add_subscription(State& state, Session& session, std::stri
   subscription.away = local && cluster_prefix(key) == "$away/";
   state.subscriptions.add(subscription);
   count_interest(state, subscription, 1);
-  if (filter != nullptr) state.content.bind(subscription);
+  if (filter != nullptr) state.content.bind(subscription, is_replacement);
   session.note_deadline(state.channels.tightest_deadline(subscription.parsed.filter));
-  const std::size_t cost = subscription_cost(text, subscription.condition);
-  session.subscription_bytes += cost;
-  state.counts.subscription_bytes += cost;
+  session.subscription_bytes += subscription_cost(text, subscription.condition);
+  state.counts.subscription_bytes += subscription_memory(text, subscription.condition);
   ++state.counts.subscriptions;
   return &subscription;
 }
@@ -189,11 +188,8 @@ Result<Subscription*> add_subscription(State& state, Session& session, std::stri
 bool remove_subscription(State& state, Session& session, std::string_view text) {
   const auto found = session.subscriptions.find(text);
   if (found == session.subscriptions.end()) return false;
-  unindex(state, found->second);
-  const std::size_t cost = subscription_cost(text, found->second.condition);
-  session.subscription_bytes -= cost;
-  state.counts.subscription_bytes -= cost;
-  --state.counts.subscriptions;
+  unindex(state, text, found->second);
+  session.subscription_bytes -= subscription_cost(text, found->second.condition);
   session.subscriptions.erase(found);
   return true;
 }

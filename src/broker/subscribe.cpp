@@ -95,14 +95,19 @@ tl::expected<Request, Refusal> examine(State& state, const Session& session, con
   const std::size_t cost = subscription_cost(filter.text, wanted.condition);
   if (session.subscription_bytes - freed + cost > state.settings.subscription_bytes)
     return refuse(Reason::kQuotaExceeded, "the session has too many subscriptions");
-  if (cost > freed &&
-      state.counts.subscription_bytes - freed + cost > state.settings.total_subscription_bytes)
+  // What a condition adds to its index is known only afterwards, so the last one may pass the limit.
+  const bool is_unchanged = old != session.subscriptions.end() && old->second.condition == wanted.condition;
+  if (!is_unchanged && subscription_memory(state) + subscription_memory(filter.text, wanted.condition) >
+                           state.settings.total_subscription_bytes)
     return refuse(Reason::kQuotaExceeded, "the server's subscriptions are at their limit");
   if (state.journal.failing && is_disk_behind(state) && (session.durable || filter.options.qos > 0))
     return refuse(Reason::kQuotaExceeded, "the store cannot be written");
-  constexpr std::uint64_t kWorkToCompileAByte = 8;
-  state.work += kWorkToCompileAByte * wanted.condition.size();
-  auto condition = compile_condition(wanted.condition);
+  // A few bytes of a regular expression can take tens of milliseconds, and those are the ones refused.
+  constexpr std::uint64_t kWorkToCompileAByte = 8, kWorkToCompileARegex = 100'000;
+  std::size_t regexes = 0;
+  auto condition = compile_condition(wanted.condition, &regexes);
+  state.work +=
+      kWorkToCompileAByte * wanted.condition.size() + kWorkToCompileARegex * regexes * (condition ? 1 : 10);
   if (!condition) return refuse(Reason::kTopicFilterInvalid, condition.error().message);
   return Request{std::move(wanted), std::move(*condition)};
 }
@@ -146,6 +151,22 @@ std::string reason_property(const Client& client, std::string_view why, std::siz
   return property;
 }
 
+// What MQTT itself rules out, as opposed to Weir's limits and prefixes.
+bool is_ill_formed(const Filter& filter) {
+  return !mqtt::is_valid_filter(filter.text) && !is_shared(filter) && !filter.text.starts_with("$where/") &&
+         static_cast<std::size_t>(std::ranges::count(filter.text, '/')) < mqtt::kMaxTopicLevels;
+}
+
+mqtt::Decoded<> check_answerable(const Client& client, const mqtt::Subscribe& request) {
+  // Before MQTT 5 no code says that a filter is invalid [MQTT-4.8.0-1].
+  if (client.version != mqtt::Version::k5 && std::ranges::any_of(request.filters, is_ill_formed))
+    return mqtt::malformed("a topic filter is empty or has a misplaced wildcard");
+  const std::size_t body = 3 + request.filters.size();
+  if (1 + mqtt::varint_size(body) + body > client.max_packet_bytes)
+    return mqtt::violation(Reason::kPacketTooLarge, "the answer would be over the client's own size limit");
+  return {};
+}
+
 bool adds_content_filter(const mqtt::Subscribe& subscribe) {
   return subscribe.properties.user("where") ||
          std::ranges::any_of(subscribe.filters, [](const Filter& filter) {
@@ -157,6 +178,7 @@ bool adds_content_filter(const mqtt::Subscribe& subscribe) {
 }  // namespace
 
 mqtt::Decoded<> on_subscribe(State& state, Client& client, const mqtt::Subscribe& subscribe) {
+  if (const auto answerable = check_answerable(client, subscribe); !answerable) return answerable;
   if (std::ranges::any_of(subscribe.filters,
                           [](const Filter& each) { return is_shared(each) && each.options.no_local; })) {
     return mqtt::forbidden("a shared subscription cannot be No Local");
@@ -189,7 +211,8 @@ mqtt::Decoded<> on_subscribe(State& state, Client& client, const mqtt::Subscribe
   return {};
 }
 
-void on_unsubscribe(State& state, Client& client, const mqtt::Subscribe& unsubscribe) {
+mqtt::Decoded<> on_unsubscribe(State& state, Client& client, const mqtt::Subscribe& unsubscribe) {
+  if (const auto answerable = check_answerable(client, unsubscribe); !answerable) return answerable;
   mqtt::Suback unsuback{PacketType::kUnsuback, unsubscribe.packet_id};
   for (const auto& filter : unsubscribe.filters) {
     const bool existed = remove_subscription(state, *client.session, filter.text);
@@ -197,6 +220,7 @@ void on_unsubscribe(State& state, Client& client, const mqtt::Subscribe& unsubsc
     unsuback.reasons.push_back(existed ? Reason::kSuccess : Reason::kNoSubscriptionExisted);
   }
   send_suback(state, client, unsuback);
+  return {};
 }
 
 }  // namespace weir::broker

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "broker/condition.h"
 #include "broker/routing.h"
 
 namespace weir::broker {
@@ -37,6 +38,7 @@ void update_load(State& state, std::string_view name, std::uint64_t total) {
 Statistics gather_statistics(const State& state) {
   Statistics now = state.counts;
   now.sessions = state.client_names.size();
+  now.subscription_bytes = subscription_memory(state);
   now.retained_messages = state.retained.count();
   now.retained_bytes = state.retained.bytes();
   now.store_full = state.journal.refuses() ? 1 : 0;

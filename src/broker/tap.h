@@ -40,7 +40,7 @@ class Tap {
   void note(const Message& message);
 
   std::vector<Topic>& topics() { return topics_; }
-  // Messages whose payload was not looked at. Those of a topic that is listed are in its count all the same.
+  // Messages whose payload was not kept. The first 20,000 still count for their topic, if it is listed.
   std::uint64_t skipped() const { return skipped_; }
 
  private:

@@ -48,12 +48,12 @@ void Cluster::set(std::uint32_t position, const Member& member) {
 
 void Cluster::reallocate(std::uint32_t capacity) {
   Cluster moved(shape_);
-  const std::size_t bytes = (range_start(shape_.ranges) + sizeof(Slot)) * capacity;
+  moved.capacity_ = capacity;
+  const std::size_t bytes = moved.storage_bytes();
   moved.storage_.reset(static_cast<std::byte*>(
       std::aligned_alloc(capacity % kCacheLine == 0 ? kCacheLine : alignof(Slot), bytes)));
   WEIR_CHECK(moved.storage_ != nullptr);
   std::memset(moved.storage_.get(), 0, bytes);
-  moved.capacity_ = capacity;
   for (; moved.size_ < size_; ++moved.size_) moved.set(moved.size_, get(moved.size_));
   *this = std::move(moved);
 }

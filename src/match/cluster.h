@@ -44,6 +44,7 @@ class Cluster {
 
   Shape shape() const { return shape_; }
   std::uint32_t size() const { return size_; }
+  std::size_t storage_bytes() const { return (range_start(shape_.ranges) + sizeof(Slot)) * capacity_; }
   Member get(std::uint32_t position) const;
   void append(const Member& member);
   // The last member takes its place.

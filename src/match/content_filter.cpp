@@ -22,6 +22,8 @@ bool is_stateful(const sql::Expr& call) {
 
 class MessageScope final : public expr::Scope {
  public:
+  explicit MessageScope(std::size_t* regexes) : regexes_(regexes) {}
+
   Result<expr::ExprPtr> resolve(const Path& path, Span span) override {
     Attribute attribute{.path = path};
     std::span<const PathStep> further;
@@ -47,23 +49,25 @@ class MessageScope final : public expr::Scope {
       return fail_at(call.span,
                      fmt::format("a filter sees one message and no clock, so it cannot use {}()", name),
                      "use a rule");
-    const bool pattern = name.ends_with("like") || name.find("regex") != std::string::npos;
+    const bool regex = name.find("regex") != std::string::npos, pattern = regex || name.ends_with("like");
     if (pattern && ++patterns_ > kMaxFilterPatterns)
       return fail_at(call.span, fmt::format("a filter may have at most {} patterns", kMaxFilterPatterns));
+    if (regex && regexes_ != nullptr) ++*regexes_;
     return nullptr;
   }
 
   std::vector<Attribute> attributes;
 
  private:
+  std::size_t* regexes_;
   std::size_t patterns_ = 0;
 };
 
 }  // namespace
 
-Result<ContentFilter> ContentFilter::compile(std::string_view text) {
+Result<ContentFilter> ContentFilter::compile(std::string_view text, std::size_t* regexes) {
   if (text.size() > kMaxFilterBytes) return fail("a filter may be at most {} bytes long", kMaxFilterBytes);
-  MessageScope scope;
+  MessageScope scope(regexes);
   const sql::ExprPtr syntax = WEIR_TRY(sql::parse_expression(text));
   expr::ExprPtr condition = WEIR_TRY(expr::bind(*syntax, scope));
   if (const std::uint64_t cost = expr::cost(*condition); cost > kMaxFilterCost) {

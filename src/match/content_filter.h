@@ -24,8 +24,9 @@ struct Attribute {
 // A subscription's `where`: SQL over one message. It names the fields of a JSON payload, `value` for any
 // other payload, `payload` and `topic`.
 struct ContentFilter {
-  // The error suits a reason string; sql::describe_error adds the place.
-  static Result<ContentFilter> compile(std::string_view text);
+  // The error suits a reason string; sql::describe_error adds the place. `regexes` is increased by
+  // the regular expressions that were compiled, even for a filter that is then refused.
+  static Result<ContentFilter> compile(std::string_view text, std::size_t* regexes = nullptr);
 
   std::vector<Attribute> attributes;
   expr::ExprPtr condition;  // Its columns index `attributes`.

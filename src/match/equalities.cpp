@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "data/convert.h"
+#include "match/heap_bytes.h"
 
 namespace weir::match {
 
@@ -51,6 +52,8 @@ void Equalities::release(EqualityId id) {
 void Equalities::enrol(EqualityId id, int change) {
   const ColumnId attribute = entries_[id].attribute;
   const Value constant = entries_[id].constant.get();
+  if (constant.points())
+    text_bytes_ += change * static_cast<std::ptrdiff_t>(constant.as_text().size() + 2 * kAllocationBytes);
   auto census = std::ranges::lower_bound(censuses_, attribute, {}, &Census::attribute);
   if (census == censuses_.end() || census->attribute != attribute)
     census = censuses_.insert(census, {attribute});
@@ -69,6 +72,11 @@ void Equalities::enrol(EqualityId id, int change) {
     if (ids.empty()) by_spelling_.erase(Key(attribute, spelt));
   }
   if (census->numbers + census->booleans + census->texts == 0) censuses_.erase(census);
+}
+
+std::size_t Equalities::bytes() const {
+  return heap_bytes(entries_) + heap_bytes(free_) + heap_bytes(by_constant_) + heap_bytes(by_spelling_) +
+         2 * kAllocationBytes * by_spelling_.size() + heap_bytes(censuses_) + text_bytes_;
 }
 
 std::size_t Equalities::rivals(EqualityId id) const {

@@ -21,6 +21,7 @@ class Equalities {
   void release(EqualityId id);
 
   std::size_t id_limit() const { return entries_.size(); }
+  std::size_t bytes() const;
   // How many constants its attribute is compared with: the more, the rarer each is likely to be.
   std::size_t rivals(EqualityId id) const;
 
@@ -59,6 +60,7 @@ class Equalities {
   // Text constants by the number or Boolean that they spell.
   absl::flat_hash_map<Key, std::vector<EqualityId>, Hash> by_spelling_;
   std::vector<Census> censuses_;  // In order of attribute.
+  std::ptrdiff_t text_bytes_ = 0;
 };
 
 }  // namespace weir::match

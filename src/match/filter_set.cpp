@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "data/encoding.h"
+#include "match/heap_bytes.h"
 #include "match/version.h"
 
 namespace weir::match {
@@ -26,6 +27,13 @@ struct HashAttribute {
     return hash;
   }
 };
+
+// A set keeps two copies.
+std::size_t bytes_in_set(const Attribute& attribute) {
+  std::size_t bytes = kAllocationBytes;
+  for (const PathStep& step : attribute.path) bytes += sizeof step + step.name.size();
+  return 2 * bytes;
+}
 
 // Text that is not JSON has no fields, but is its own `value`.
 Value attribute_of_broken_json(const Attribute& attribute, std::string_view payload) {
@@ -49,6 +57,7 @@ struct FilterSet::Columns {
       const auto unused = std::ranges::find(all.begin() + 1, all.end(), std::size_t{0}, &Column::uses);
       found->second = static_cast<std::uint16_t>(unused - all.begin());
       (unused == all.end() ? all.emplace_back() : *unused).attribute = attribute;
+      path_bytes += bytes_in_set(attribute);
       version = new_version();
     }
     ++all[found->second].uses;
@@ -58,6 +67,7 @@ struct FilterSet::Columns {
   void release(const ColumnList& columns) {
     for (const std::uint16_t column : columns) {
       if (column == kTopicColumn || --all[column].uses > 0) continue;
+      path_bytes -= bytes_in_set(all[column].attribute);
       by_attribute.erase(std::exchange(all[column].attribute, {}));
       version = new_version();
     }
@@ -66,6 +76,7 @@ struct FilterSet::Columns {
   std::vector<Column> all{1};
   absl::flat_hash_map<Attribute, std::uint16_t, HashAttribute> by_attribute;
   absl::flat_hash_map<EntryId, ColumnList> by_filter;
+  std::size_t path_bytes = 0;
   std::uint64_t version = new_version();
 };
 
@@ -93,6 +104,11 @@ Result<> FilterSet::add(EntryId id, const ContentFilter& filter) {
 bool FilterSet::remove(EntryId id) {
   if (const auto used = columns_->by_filter.extract(id)) columns_->release(used.mapped());
   return index_.remove(id);
+}
+
+std::size_t FilterSet::bytes() const {
+  return sizeof(Columns) + heap_bytes(columns_->all) + heap_bytes(columns_->by_attribute) +
+         heap_bytes(columns_->by_filter) + columns_->path_bytes + index_.bytes();
 }
 
 DecodedMessage::Reader& FilterSet::reader_in(DecodedMessage& decoded) const {

@@ -44,6 +44,7 @@ class FilterSet {
   Result<> add(EntryId id, const ContentFilter& filter);
   bool remove(EntryId id);
   std::size_t size() const { return index_.size(); }
+  std::size_t bytes() const;
 
   // Sets `ids` to the filters that are true of the message.
   void match(format::Payload message, DecodedMessage& decoded, Scratch& scratch,

@@ -1,5 +1,6 @@
 #include "match/predicate_index.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/container/inlined_vector.h>
 
 #include <algorithm>
@@ -7,8 +8,10 @@
 
 #include "base/check.h"
 #include "data/convert.h"
+#include "expr/function.h"
 #include "match/cluster_scan.h"
 #include "match/filing.h"
+#include "match/heap_bytes.h"
 #include "match/range_directory.h"
 #include "match/version.h"
 
@@ -36,6 +39,26 @@ struct Placement {
   expr::ExprPtr rest;
 };
 
+struct IndexEntry {
+  std::uint32_t first_placement = kNone;
+  std::uint32_t rest_bytes = 0;
+};
+
+constexpr std::size_t kRangeShelfBytes = sizeof(Shelf) + 3 * kAllocationBytes;  // With its node in a map.
+
+// Of the parts that are not in `counted` yet.
+std::size_t expression_bytes(const expr::Expr& part, absl::flat_hash_set<const expr::Expr*>& counted) {
+  constexpr std::size_t kPreparedBytes = 256, kRegexBytes = 1024, kBytesPerPreparedItem = 32;
+  if (!counted.insert(&part).second) return 0;
+  std::size_t bytes = sizeof part + 2 * kAllocationBytes + heap_bytes(part.args);
+  if (part.constant.get().points()) bytes += kAllocationBytes + part.constant.get().as_text().size();
+  if (part.prepared)
+    bytes += kPreparedBytes + kBytesPerPreparedItem * (part.args.size() + part.prepared->cost);
+  if (function_name(part).starts_with("regex")) bytes += kRegexBytes;
+  for (const expr::ExprPtr& arg : part.args) bytes += expression_bytes(*arg, counted);
+  return bytes;
+}
+
 }  // namespace
 
 struct PredicateIndex::State {
@@ -48,8 +71,9 @@ struct PredicateIndex::State {
   RangeDirectory<Shelf> by_range;
   std::vector<Placement> placements;
   std::uint32_t first_free = kNone;
-  absl::flat_hash_map<EntryId, std::uint32_t> entries;
+  absl::flat_hash_map<EntryId, IndexEntry> entries;
   std::size_t placed = 0;
+  std::size_t scattered_bytes = 0;  // In clusters, shelves of ranges, and expressions.
   // How often each attribute is read as a number, and by a condition that is evaluated.
   absl::flat_hash_map<ColumnId, std::int64_t> numeric, evaluated;
   std::uint64_t version = new_version();
@@ -71,6 +95,7 @@ std::uint32_t PredicateIndex::State::place(EntryId id, Filing filing, std::uint3
   Shelf& shelf =
       filing.access_range ? by_range[RangeKey::of(*filing.access_range)] : by_equality[filing.access];
   shelf.access = filing.access;
+  if (filing.access_range && shelf.clusters.empty()) scattered_bytes += kRangeShelfBytes;
   const auto found = shelf.find(filing.shape);
   Cluster& cluster = found != shelf.clusters.end() ? *found : shelf.clusters.emplace_back(filing.shape);
   if (first_free == kNone) {
@@ -82,7 +107,9 @@ std::uint32_t PredicateIndex::State::place(EntryId id, Filing filing, std::uint3
   placements[index] = {&shelf, filing.shape, cluster.size(), next, std::move(filing.rest)};
   filing.member.slot.id = id;
   filing.member.slot.placement = index;
+  scattered_bytes -= cluster.storage_bytes();
   cluster.append(filing.member);
+  scattered_bytes += cluster.storage_bytes();
   ++placed;
   return index;
 }
@@ -97,12 +124,17 @@ void PredicateIndex::State::unplace(std::uint32_t index) {
   equalities.release(member.slot.last_equality);
   equalities.release(shelf.access);
   placements[cluster.slots()[cluster.size() - 1].placement].position = placement.position;
+  scattered_bytes -= cluster.storage_bytes();
   cluster.erase(placement.position);
   --placed;
-  if (cluster.size() > 0) return;
+  if (cluster.size() > 0) {
+    scattered_bytes += cluster.storage_bytes();
+    return;
+  }
   shelf.clusters.erase(&cluster);
-  if (shelf.clusters.empty() && shelf.access == 0 && placement.shape.ranges > 0)
-    by_range.erase(RangeKey::of(member.ranges[placement.shape.ranges - 1]));
+  if (!shelf.clusters.empty() || shelf.access != 0 || placement.shape.ranges == 0) return;
+  by_range.erase(RangeKey::of(member.ranges[placement.shape.ranges - 1]));
+  scattered_bytes -= kRangeShelfBytes;
 }
 
 PredicateIndex::PredicateIndex() : state_(std::make_unique<State>()) {}
@@ -112,20 +144,34 @@ PredicateIndex::~PredicateIndex() = default;
 
 void PredicateIndex::add(EntryId id, const expr::ExprPtr& condition) {
   remove(id);
-  std::uint32_t first = kNone;
-  for (const Conjunction& conjunction : split_into_conjunctions(condition))
-    first = state_->place(id, plan_filing(conjunction, condition, state_->equalities), first);
-  state_->entries.emplace(id, first);
+  IndexEntry entry;
+  absl::flat_hash_set<const expr::Expr*> counted;
+  for (const Conjunction& conjunction : split_into_conjunctions(condition)) {
+    Filing filing = plan_filing(conjunction, condition, state_->equalities);
+    if (filing.rest) entry.rest_bytes += static_cast<std::uint32_t>(expression_bytes(*filing.rest, counted));
+    entry.first_placement = state_->place(id, std::move(filing), entry.first_placement);
+  }
+  state_->scattered_bytes += entry.rest_bytes;
+  state_->entries.emplace(id, entry);
   state_->version = new_version();
 }
 
 bool PredicateIndex::remove(EntryId id) {
   const auto entry = state_->entries.extract(id);
   if (!entry) return false;
-  for (std::uint32_t index = entry.mapped(); index != kNone;)
+  state_->scattered_bytes -= entry.mapped().rest_bytes;
+  for (std::uint32_t index = entry.mapped().first_placement; index != kNone;)
     state_->unplace(std::exchange(index, state_->placements[index].next));
   state_->version = new_version();
   return true;
+}
+
+std::size_t PredicateIndex::bytes() const {
+  constexpr std::size_t kLeastDequeBytes = 600;
+  const State& state = *state_;
+  return sizeof state + state.equalities.bytes() + kLeastDequeBytes +
+         state.by_equality.size() * sizeof(Shelf) + heap_bytes(state.placements) + heap_bytes(state.entries) +
+         heap_bytes(state.numeric) + heap_bytes(state.evaluated) + state.scattered_bytes;
 }
 
 std::size_t PredicateIndex::size() const { return state_->entries.size(); }

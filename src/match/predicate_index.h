@@ -79,6 +79,8 @@ class PredicateIndex {
   void add(EntryId id, const expr::ExprPtr& condition);
   bool remove(EntryId id);
   std::size_t size() const;
+  // Roughly its memory, without the caches that regular expressions fill as they run.
+  std::size_t bytes() const;
 
   // Sets `ids` to the matching entries, in no particular order. The event has every attribute in use.
   void match(std::span<const Value> event, Probe& probe, Scratch& scratch, std::vector<EntryId>& ids) const;

@@ -82,7 +82,7 @@ Result<> ClientSession::receive(std::string_view bytes, Instant now) {
   std::string_view rest = input_;
   while (!rest.empty()) {
     if (!connected_ && rest.front() != '\x20') return fail("the server does not speak MQTT on this port");
-    const Frame frame = WEIR_TRY(checked(next_frame(rest, max_packet_bytes_)));
+    const Frame frame = WEIR_TRY(checked(next_frame(rest, max_packet_bytes_, version_)));
     if (!frame.complete) break;
     WEIR_TRY(connected_ ? handle(frame) : handle_connack(frame));
     rest.remove_prefix(frame.size);
@@ -117,6 +117,7 @@ Result<> ClientSession::handle(const Frame& frame) {
   switch (frame.type) {
     case PacketType::kPublish: {
       const Publish publish = WEIR_TRY(checked(decode_publish(frame, version_)));
+      if (publish.topic.empty()) return fail("the server used a topic alias, though none was offered");
       const bool is_repeat = publish.qos == 2 && awaiting_release_.contains(publish.packet_id);
       if (is_repeat) acknowledge(publish.packet_id, publish.qos);
       if (!is_repeat && events_.on_message) events_.on_message(publish);

@@ -8,12 +8,13 @@
 namespace weir::mqtt {
 namespace {
 
-bool has_valid_flags(const Frame& frame) {
+bool has_valid_flags(const Frame& frame, Version version) {
   switch (frame.type) {
     case PacketType::kPublish: return (frame.flags & 6) != 6;
     case PacketType::kPubrel:
     case PacketType::kSubscribe:
-    case PacketType::kUnsubscribe: return frame.flags == 2;
+    // MQTT 3.1 sets DUP on these too when it sends them again.
+    case PacketType::kUnsubscribe: return frame.flags == 2 || (frame.flags == 10 && version == Version::k31);
     default: return frame.flags == 0 && frame.type != PacketType{};
   }
 }
@@ -62,14 +63,14 @@ Decoded<SubscriptionOptions> read_options(WireReader& in, Version version) {
 
 }  // namespace
 
-Decoded<Frame> next_frame(std::string_view in, std::size_t max_bytes) {
+Decoded<Frame> next_frame(std::string_view in, std::size_t max_bytes, Version version) {
   Frame frame;
   if (in.size() < 2) return frame;
   WireReader header(in);
   const std::uint8_t first = header.byte();
   frame.type = static_cast<PacketType>(first >> 4);
   frame.flags = first & 0xf;
-  if (!has_valid_flags(frame)) return malformed("the packet's type or flags are reserved");
+  if (!has_valid_flags(frame, version)) return malformed("the packet's type or flags are reserved");
   const std::size_t length = header.varint();
   if (!header.ok())
     return in.size() < 5 ? Decoded<Frame>(frame) : malformed("the packet's length is invalid");
@@ -155,6 +156,7 @@ Decoded<Publish> decode_publish(const Frame& frame, Version version) {
 Decoded<Ack> decode_ack(const Frame& frame, Version version) {
   WireReader in(frame.body);
   Ack ack{frame.type, in.two_bytes()};
+  if (in.ok() && ack.packet_id == 0) return forbidden("the packet identifier is zero");
   read_optional_tail(in, version, ack);
   return finish(in, frame.type, ack);
 }

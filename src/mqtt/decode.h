@@ -17,7 +17,7 @@ struct Frame {
 };
 
 // Looks at the packet that `in` starts with. One over `max_bytes` is refused from its header alone.
-Decoded<Frame> next_frame(std::string_view in, std::size_t max_bytes);
+Decoded<Frame> next_frame(std::string_view in, std::size_t max_bytes, Version version = Version::k5);
 
 // Each takes a complete frame of its own type.
 Decoded<Connect> decode_connect(const Frame& frame);

@@ -20,6 +20,7 @@ class SendWindow {
     Awaiting awaiting = Awaiting::kNothing;
     std::uint16_t packet_id = 0;
     std::uint32_t bytes = 0;
+    bool owed = false;  // It has yet to be sent again on this connection.
   };
 
   // A peer that holds back one acknowledgement is sent no more than this many later messages.
@@ -48,6 +49,7 @@ class SendWindow {
     if (index >= slots_.size() || slots_[index].awaiting != answered_by(ack.type)) return false;
     Slot& slot = slots_[index];
     slot.item = {};
+    slot.owed = false;
     bytes_ -= std::exchange(slot.bytes, 0);
     if (ack.type == PacketType::kPubrec && !is_failure(ack.reason)) {
       slot.awaiting = Awaiting::kPubcomp;
@@ -62,17 +64,22 @@ class SendWindow {
 
   // A new connection starts with a full quota, and with every slot to be sent again [MQTT-4.4.0-1].
   void restart() {
-    to_resend_ = slots_.size();
+    for (Slot& slot : slots_) slot.owed = true;
+    to_resend_ = to_release_ = slots_.size();
     outstanding_ = 0;
   }
 
-  // The next slot to send again, if the quota allows.
+  // The next slot to send again. The quota holds back a PUBLISH, but never a PUBREL [MQTT-3.3.4-10].
   Slot* resend(std::size_t receive_maximum) {
     while (to_resend_ > 0 && outstanding_ < receive_maximum) {
       Slot& slot = slots_[slots_.size() - to_resend_--];
       if (slot.awaiting == Awaiting::kNothing) continue;
       ++outstanding_;
-      return &slot;
+      if (std::exchange(slot.owed, false)) return &slot;
+    }
+    for (to_release_ = std::min(to_release_, to_resend_); to_release_ > 0;) {
+      Slot& slot = slots_[slots_.size() - to_release_--];
+      if (slot.awaiting == Awaiting::kPubcomp && std::exchange(slot.owed, false)) return &slot;
     }
     return nullptr;
   }
@@ -93,6 +100,7 @@ class SendWindow {
 
   Fifo<Slot> slots_;
   std::size_t to_resend_ = 0;    // Counted from the back.
+  std::size_t to_release_ = 0;   // Of those, how many have yet to be searched for a PUBREL.
   std::size_t outstanding_ = 0;  // Sent on this connection and not complete.
   std::size_t bytes_ = 0;
   std::uint16_t next_id_;

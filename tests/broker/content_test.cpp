@@ -58,6 +58,21 @@ TEST(ContentFilters, ABadOneFailsAloneAndLeavesTheRest) {
   EXPECT_EQ(sim.state().counts.subscriptions, 0U);
 }
 
+TEST(ContentFilters, OnePacketHasALimitedNumberOfRegularExpressions) {
+  for (const auto& [refused, granted] : {std::pair(0U, 100U), {9U, 10U}}) {
+    Simulation sim;
+    Peer peer(sim, "peer");
+    peer.connect();
+    Texts texts(refused, where("regexp_matches(a, '.{200}')", "t"));
+    for (const std::string& topic : numbered(120)) texts.push_back(where("regexp_matches(a, 'x')", topic));
+    mqtt::Subscribe subscribe{mqtt::PacketType::kSubscribe, 1};
+    for (const std::string& text : texts) subscribe.filters.push_back({text});
+    peer.send(subscribe);
+    sim.settle();
+    EXPECT_EQ(sim.state().counts.subscriptions, granted);
+  }
+}
+
 TEST(ContentFilters, AGroupSharesWhatPassesAndAnotherConditionIsAnotherGroup) {
   Simulation sim;
   Peer source(sim, "source"), a(sim, "a"), b(sim, "b"), other(sim, "other");
@@ -139,6 +154,85 @@ TEST(HeavyMatching, IsExactAndInOrderWhileFiltersComeAndGo) {
   EXPECT_EQ(peer.take(), expected);
   EXPECT_GT(restarts, 0U);
   EXPECT_THAT(fickle.subscription_results, testing::Not(IsEmpty()));
+}
+
+void send_subscribe(Peer& peer, std::string_view filter, std::string_view condition) {
+  std::string properties;
+  if (!condition.empty()) mqtt::add_user_property(properties, "where", condition);
+  mqtt::add_property(properties, mqtt::Property::kSubscriptionId, 7);
+  peer.send(mqtt::Subscribe{mqtt::PacketType::kSubscribe, 1, {{filter}}, {properties}});
+  peer.write();
+}
+
+TEST(HeavyMatching, ASubscribeWaitsWhileAMatchStartsOverAndIsThenResumed) {
+  Simulation sim;
+  Peer load(sim, "load"), source(sim, "source"), peer(sim, "peer");
+  make_heavy(sim, load, "t");
+  peer.connect();
+  source.publish("t", "1", 0);
+  for (const char* condition : {"a = 1", "a = 2"}) {
+    ASSERT_TRUE(sim.run_task());
+    send_subscribe(peer, "t", condition);
+  }
+  const Client& client = *sim.state().find_named("peer", false)->client;
+  ASSERT_NE(client.pause, Client::Pause::kNone);
+  // No commit, which would resume it too.
+  while (sim.run_task()) {
+  }
+  EXPECT_EQ(client.pause, Client::Pause::kNone);
+  sim.settle();
+  EXPECT_EQ(peer.subscription_results.size(), 2U);
+}
+
+// What a client gets if it subscribes with `condition` while "5" is being matched, however far that has come.
+// Before that, either "3" is retained, or the client has the same subscription with `old_condition`.
+void expect_from_subscribing(std::uint8_t qos, std::optional<std::string_view> old_condition,
+                             std::string_view condition, const Texts& expected) {
+  Simulation sim;
+  Peer load(sim, "load"), source(sim, "source"), peer(sim, "peer");
+  make_heavy(sim, load, "t");
+  for (const int tasks : {0, 1, 1000}) {
+    for (const char* filter : {"t", "#"}) {
+      SCOPED_TRACE(fmt::format("{} tasks, {}", tasks, filter));
+      peer.connect();
+      old_condition ? send_subscribe(peer, filter, *old_condition) : source.publish("t", "3", qos, true);
+      sim.settle();
+      source.publish("t", "5", qos, !old_condition);
+      for (int task = 0; task < tasks && sim.run_task();) ++task;
+      send_subscribe(peer, filter, condition);
+      sim.settle();
+      for (const Peer::Received& each : peer.received) EXPECT_EQ(each.properties, "\x0b\7");
+      EXPECT_EQ(peer.take(), expected);
+    }
+  }
+}
+
+TEST(HeavyMatching, ReplacingASubscriptionLosesNoMessage) {  // [MQTT-3.8.4-4]
+  for (const std::uint8_t qos : {0, 1}) {
+    for (const char* old_condition : {"", "value > 1"})
+      expect_from_subscribing(qos, old_condition, "value > 2", {"5"});
+  }
+}
+
+TEST(HeavyMatching, ANewSubscriberEndsWithTheNewestRetainedMessageIfItPasses) {
+  expect_from_subscribing(1, std::nullopt, "value > 2", {"3", "5"});
+  expect_from_subscribing(1, std::nullopt, "value < 4", {"3"});
+}
+
+TEST(HeavyMatching, AMessageExpiresWhileItWaits) {  // [MQTT-3.3.2-5], [MQTT-3.3.2-6]
+  Simulation sim;
+  Peer load(sim, "load"), source(sim, "source"), peer(sim, "peer");
+  make_heavy(sim, load, "t");
+  peer.subscribe("t", {1});
+  for (const std::uint8_t qos : {0, 1}) {
+    for (const char seconds : {'\2', '\x09'}) {
+      source.publish("t", "1", qos, false, std::string("\2\0\0\0", 4) + seconds);
+      sim.advance(3 * kSecond);
+      sim.settle();
+    }
+    ASSERT_EQ(peer.received.size(), 1U);
+    EXPECT_EQ(std::exchange(peer.received, {})[0].properties, std::string("\2\0\0\0\6", 5));
+  }
 }
 
 TEST(HeavyMatching, AWillWaitsForItsClientsLastMessage) {

@@ -2,6 +2,7 @@
 
 #include "broker/simulation.h"
 #include "broker/system_topics.h"
+#include "broker/transport.h"
 
 namespace weir::broker {
 namespace {
@@ -123,6 +124,17 @@ TEST(Retained, StopAtTheirLimitAndExpireToMakeRoom) {
   EXPECT_THAT(peer.take(), ElementsAre(std::string(1500, 'c')));
 }
 
+TEST(Retained, OneThatDoesNotFitStillDiscardsTheOlder) {  // [MQTT-3.3.1-7] of 3.1.1
+  Simulation sim({.retained_bytes = 1000});
+  Peer peer(sim, "peer");
+  peer.publish("a", "stale", 1, true);
+  peer.publish("a", std::string(1500, 'a'), 0, true);
+  sim.settle();
+  sim.crash();
+  peer.subscribe("a", {0});
+  EXPECT_THAT(peer.take(), IsEmpty());
+}
+
 TEST(Retained, OnePacketCannotAskForThemWithoutEnd) {
   Simulation sim;
   Peer peer(sim, "peer");
@@ -199,6 +211,105 @@ TEST(FlowControl, TheQuotaOfTheNewConnectionHoldsForMessagesSentAgain) {
   EXPECT_EQ(peer.take(), numbered(2));
   peer.send(mqtt::Ack{PacketType::kPuback, 2});
   EXPECT_THAT(peer.take(), ElementsAre("2"));
+}
+
+// One connection, byte for byte.
+class Wire {
+ public:
+  explicit Wire(Simulation& sim) : state_(sim.state()) { admit(state_, client_); }
+
+  std::string exchange(std::string_view bytes) {
+    receive(state_, client_, bytes);
+    return std::string(client_.outbox.take().view());
+  }
+  std::string connect(mqtt::Version version, std::string_view name = "c", std::string_view properties = {}) {
+    std::string bytes;
+    mqtt::encode(bytes, mqtt::Connect{.version = version, .client_id = name, .properties = {properties}});
+    return exchange(bytes);
+  }
+  bool is_closed() const { return client_.stage == Client::Stage::kClosed; }
+
+ private:
+  State& state_;
+  Client client_;
+};
+
+TEST(FlowControl, TheQuotaDoesNotHoldBackAPubrel) {  // [MQTT-3.3.4-10]
+  Simulation sim;
+  Peer peer(sim, "peer", 100);
+  peer.acknowledges = false;
+  peer.subscribe("t", {2});
+  for (const std::uint8_t qos : {1, 1, 2, 2}) peer.publish("t", "x", qos);
+  sim.settle();
+  for (const std::uint16_t id : {3, 4}) peer.send(mqtt::Ack{PacketType::kPubrec, id});
+  peer.write();
+  peer.hello_properties += property(Property::kReceiveMaximum, 1);
+  peer.connect();
+  peer.received.clear();
+  sim.settle();
+  const Session& session = *sim.state().find_named("peer", false);
+  EXPECT_EQ(describe(session).in_flight, 2U);
+  for (const std::uint16_t id : {1, 2}) peer.send(mqtt::Ack{PacketType::kPuback, id});
+  peer.acknowledges = true;
+  peer.publish("t", "next");
+  EXPECT_THAT(peer.take(), testing::Contains("next"));
+  EXPECT_EQ(describe(session).in_flight, 0U);
+}
+
+TEST(MaximumPacketSize, HoldsForConnack) {  // [MQTT-3.1.2-24], [MQTT-3.2.2-20]
+  for (const std::string_view name : {"c", ""}) {
+    for (std::uint32_t limit = 1; limit < 40; ++limit) {
+      Simulation sim;
+      Wire wire(sim);
+      const std::string answer =
+          wire.connect(mqtt::Version::k5, name, property(Property::kMaximumPacketSize, limit));
+      EXPECT_LE(answer.size(), limit);
+      EXPECT_EQ(wire.is_closed(), limit < (name.empty() ? 25 : 16)) << limit;
+    }
+  }
+}
+
+TEST(MaximumPacketSize, HoldsForSubackAndUnsuback) {
+  for (const PacketType type : {PacketType::kSubscribe, PacketType::kUnsubscribe}) {
+    Simulation sim;
+    Wire wire(sim);
+    wire.connect(mqtt::Version::k5, "c", property(Property::kMaximumPacketSize, 30));
+    const auto ask = [&](std::size_t filters) {
+      std::string bytes;
+      mqtt::encode(bytes, mqtt::Subscribe{type, 1, std::vector<mqtt::Subscribe::Filter>(filters, {"t"})},
+                   mqtt::Version::k5);
+      return wire.exchange(bytes);
+    };
+    EXPECT_EQ(ask(25).size(), 30U);
+    EXPECT_EQ(ask(26), "\xe0\1\x95");
+  }
+}
+
+TEST(ProtocolErrors, EndTheConnection) {
+  using namespace std::literals;
+  Simulation sim;
+  Wire data_without_method(sim), identifier_zero(sim), stray_wildcard(sim);
+  EXPECT_EQ(data_without_method.connect(mqtt::Version::k5, "a", "\x16\0\1x"sv), "\x20\3\0\x82\0"sv);
+  identifier_zero.connect(mqtt::Version::k5, "b");
+  EXPECT_EQ(identifier_zero.exchange("\x50\2\0\0"sv), "\xe0\1\x82"sv);
+  stray_wildcard.connect(mqtt::Version::k311, "c");
+  EXPECT_EQ(stray_wildcard.exchange("\x82\x11\0\1\0\x0c$where/a+1/t\0"sv), "\x90\3\0\1\x80"sv);
+  EXPECT_EQ(stray_wildcard.exchange("\x82\7\0\1\0\2#a\0"sv), "");
+  EXPECT_TRUE(stray_wildcard.is_closed());
+}
+
+TEST(Mqtt31, MayMarkAnyPacketThatItSendsAgain) {
+  using namespace std::literals;
+  for (const auto& [packet, answer] : {std::pair("\x6a\2\0\1"sv, "\x70\2\0\1"sv),
+                                       {"\x8a\6\0\1\0\1t\0"sv, "\x90\3\0\1\0"sv},
+                                       {"\xaa\5\0\1\0\1t"sv, "\xb0\2\0\1"sv}}) {
+    Simulation sim;
+    Wire old(sim), newer(sim);
+    old.connect(mqtt::Version::k31, "old");
+    newer.connect(mqtt::Version::k311, "newer");
+    EXPECT_EQ(old.exchange(packet), answer);
+    EXPECT_EQ(newer.exchange(packet), "");
+  }
 }
 
 TEST(FlowControl, UnacknowledgedAndAbsentSessionsHoldLittleMemory) {

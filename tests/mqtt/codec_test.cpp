@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "mqtt/client_session.h"
 #include "mqtt/decode.h"
 #include "mqtt/encode.h"
 #include "mqtt/topic.h"
@@ -94,6 +95,12 @@ TEST(Codec, ADamagedSubscribeIsRefusedOrMeansWhatItSays) {
   }
   EXPECT_GT(accepted, 500);
   EXPECT_LT(accepted, 4500);
+}
+
+TEST(ClientSession, RefusesAnAliasThatItDidNotOffer) {
+  ClientSession session({}, {}, 0);
+  ASSERT_TRUE(session.receive("\x20\3\0\0\0"sv, 0));
+  EXPECT_FALSE(session.receive("\x30\6\0\0\3\x23\0\1"sv, 0));
 }
 
 TEST(Strings, RefuseWhatUnicodeAndMqttForbid) {
