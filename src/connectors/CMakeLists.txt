@@ -1,1 +1,1 @@
-weir_library(connectors USES base mqtt access store broker net PACKAGES libcurl)
+weir_library(connectors USES base mqtt access store broker net plan PACKAGES libcurl)

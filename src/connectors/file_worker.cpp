@@ -40,7 +40,14 @@ bool is_due_for_rotation(const SinkFile& file, const Parcel& next, Timestamp now
 
 }  // namespace
 
-Result<> FileWorker::start(const std::map<std::string, std::uint64_t>& queued_bytes) {
+// Before its first parcel, a file may have been given a header or a missing newline.
+void FileWorker::recover(const Parcel& parcel) {
+  const std::size_t before = std::get<FileSinkOptions>(parcel.options).header.size() + 1;
+  queued_bytes_.try_emplace(parcel.target, before).first->second += parcel.bytes.size();
+}
+
+Result<> FileWorker::start() {
+  const auto queued_bytes = std::exchange(queued_bytes_, {});
   const auto marks = WEIR_TRY(broker_.scan({.space = kMarkSpace}));
   for (const auto& [path, mark] : marks) {
     const auto queued = queued_bytes.find(path);

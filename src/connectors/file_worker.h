@@ -7,7 +7,7 @@
 
 #include "broker/local.h"
 #include "connectors/sink_file.h"
-#include "connectors/sink_queue.h"
+#include "connectors/sink_worker.h"
 #include "net/waker.h"
 
 namespace weir::connectors {
@@ -15,16 +15,16 @@ namespace weir::connectors {
 // Appends parcels to files, exactly once. A file's length is in the store before anything is added to it, and
 // its new length is committed together with the erasure of those parcels. So after a crash, whatever lies
 // beyond the stored length is still queued, and is cut off and written again.
-class FileWorker {
+class FileWorker final : public SinkWorker {
  public:
   static constexpr std::size_t kMaxOpenFiles = 64;
 
   FileWorker(broker::LocalBroker& broker, SinkQueue& queue) : broker_(broker), queue_(queue) {}
   // Writes all that is due before it returns.
-  ~FileWorker();
+  ~FileWorker() override;
 
-  // `queued_bytes` is, for each path, the most that its queued parcels could have added.
-  Result<> start(const std::map<std::string, std::uint64_t>& queued_bytes);
+  void recover(const Parcel& parcel) override;
+  Result<> start() override;
 
  private:
   struct Write {
@@ -44,6 +44,8 @@ class FileWorker {
 
   broker::LocalBroker& broker_;
   SinkQueue& queue_;
+  // For each path, the most that the parcels of an earlier run could have added.
+  std::map<std::string, std::uint64_t> queued_bytes_;
   std::map<std::string, FileMark> marks_;  // As committed.
   std::map<std::string, Instant> next_sweeps_;
   net::Waker waker_;

@@ -16,6 +16,8 @@ namespace {
 using Outcome = SinkQueue::Outcome;
 
 constexpr Micros kLongestRetryAfter = kHour;
+// libcurl fails on a head of 1 MiB as if it were out of memory, which would be retried for ever.
+constexpr std::size_t kMaxUrlBytes = 64 << 10;
 
 std::size_t discard(char*, std::size_t, std::size_t size, void*) { return size; }
 
@@ -46,8 +48,7 @@ struct HttpWorker::Request {
   net::CurlHandle curl;
 };
 
-HttpWorker::HttpWorker(broker::LocalBroker& broker, SinkQueue& queue, Secrets secrets)
-    : broker_(broker), queue_(queue), secrets_(std::move(secrets)) {
+HttpWorker::HttpWorker(broker::LocalBroker& broker, SinkQueue& queue) : broker_(broker), queue_(queue) {
   net::initialise_curl();
   multi_ = curl_multi_init();
   WEIR_CHECK(multi_);
@@ -55,9 +56,10 @@ HttpWorker::HttpWorker(broker::LocalBroker& broker, SinkQueue& queue, Secrets se
   curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 64L);
 }
 
-void HttpWorker::start() {
+Result<> HttpWorker::start() {
   queue_.set_wake([this] { curl_multi_wakeup(multi_); });
   thread_ = std::thread([this] { run(); });
+  return {};
 }
 
 HttpWorker::~HttpWorker() {
@@ -70,9 +72,14 @@ HttpWorker::~HttpWorker() {
   curl_multi_cleanup(multi_);
 }
 
-void HttpWorker::set_secrets(Secrets secrets) {
+void HttpWorker::set_secrets(const Secrets& secrets) {
   const std::lock_guard lock(secrets_mutex_);
-  secrets_ = std::move(secrets);
+  secrets_ = secrets;
+}
+
+Result<> HttpWorker::check(const SinkOptions& options) const {
+  WEIR_TRY(headers_for(std::get<HttpSinkOptions>(options)));
+  return {};
 }
 
 Result<std::vector<std::string>> HttpWorker::headers_for(const HttpSinkOptions& options) const {
@@ -94,7 +101,9 @@ void HttpWorker::run() {
 }
 
 void HttpWorker::begin(SinkQueue::Job job) {
-  const Result<net::Url> url = net::parse_url(job.target);
+  const Result<net::Url> url = job.target.size() > kMaxUrlBytes
+                                   ? fail("the URL is longer than {} KiB", kMaxUrlBytes >> 10)
+                                   : net::parse_url(job.target);
   if (!url || !url->is_http()) {
     return queue_.finish(job, Outcome::refused(url ? "the URL is not HTTP" : url.error().message),
                          monotonic_now());

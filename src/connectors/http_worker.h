@@ -7,25 +7,27 @@
 #include <thread>
 
 #include "broker/local.h"
-#include "connectors/sink_queue.h"
+#include "connectors/sink_worker.h"
 
 namespace weir::connectors {
 
 // Posts parcels, many at once, on one thread.
-class HttpWorker {
+class HttpWorker final : public SinkWorker {
  public:
   static constexpr std::size_t kMaxRequests = 512;
 
-  HttpWorker(broker::LocalBroker& broker, SinkQueue& queue, Secrets secrets);
+  HttpWorker(broker::LocalBroker& broker, SinkQueue& queue);
   // Abandons the requests that are under way, which stay queued.
-  ~HttpWorker();
+  ~HttpWorker() override;
 
-  void start();
-  void set_secrets(Secrets secrets);
-  Result<std::vector<std::string>> headers_for(const HttpSinkOptions& options) const;
+  Result<> start() override;
+  void set_secrets(const Secrets& secrets) override;
+  Result<> check(const SinkOptions& options) const override;
 
  private:
   struct Request;
+
+  Result<std::vector<std::string>> headers_for(const HttpSinkOptions& options) const;
 
   void run();
   void begin(SinkQueue::Job job);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <map>
 #include <memory>
@@ -17,7 +18,7 @@ class MetricsWriter;
 
 namespace weir::connectors {
 
-// Rows for file() and http() sinks, gathered by one thread for one commit.
+// Rows for sinks other than topics, gathered by one thread for one commit.
 class OutboxBatch {
  public:
   // `target` is the path or URL with its columns filled in. `row` is the bytes to append, with their
@@ -28,7 +29,7 @@ class OutboxBatch {
  private:
   friend class Outbox;
   std::vector<Parcel> parcels_;
-  std::map<std::string, std::size_t, std::less<>> growing_;  // The last parcel of each rule and file.
+  std::map<std::string, std::size_t, std::less<>> growing_;  // The last parcel of each rule and target.
   std::string key_;                                          // Reused for each look-up in it.
 };
 
@@ -39,17 +40,13 @@ struct OutboxSettings {
   Micros longest_retry = 30 * kSecond;
 };
 
-class SinkQueue;
-class FileWorker;
-class HttpWorker;
-
 // Keeps rows in the store until its own threads have delivered them, in order for each rule and target: to
 // a file exactly once, and to a URL at least once. Any thread may call it; only open() and the destructor
 // wait for the disk.
 class Outbox {
  public:
   // Undoes what a crash left half written, and carries on with what is queued.
-  static Result<std::unique_ptr<Outbox>> open(broker::LocalBroker& broker, OutboxSettings settings);
+  static Result<std::unique_ptr<Outbox>> open(broker::LocalBroker& broker, const OutboxSettings& settings);
   // Writes out what files can take; requests wait for the next start. Must come before the broker's end.
   ~Outbox();
 
@@ -60,23 +57,22 @@ class Outbox {
 
   // For CREATE RULE: whether the options can work, with the secrets that there are now.
   Result<> check(const SinkOptions& options) const;
-  void set_secrets(Secrets secrets);
+  void set_secrets(const Secrets& secrets);
 
   SinkStatus status(const std::string& rule) const;
   void write_metrics(MetricsWriter& out) const;
 
  private:
-  Outbox(broker::LocalBroker& broker, OutboxSettings settings);
+  Outbox(broker::LocalBroker& broker, const OutboxSettings& settings);
   Result<> recover();
 
   broker::LocalBroker& broker_;
   const std::string run_id_;
   std::atomic<std::uint64_t> next_id_ = 1;
-  // Shared with commits on their way to the disk, which may outlast this.
-  std::shared_ptr<SinkQueue> file_queue_;
-  std::shared_ptr<SinkQueue> http_queue_;
-  std::unique_ptr<FileWorker> files_;
-  std::unique_ptr<HttpWorker> http_;
+  // One of each for each kind of sink. Queues are shared with commits on their way to the disk, which may
+  // outlast this.
+  std::array<std::shared_ptr<SinkQueue>, std::variant_size_v<SinkOptions>> queues_;
+  std::array<std::unique_ptr<SinkWorker>, std::variant_size_v<SinkOptions>> workers_;
 };
 
 }  // namespace weir::connectors

@@ -8,46 +8,6 @@ namespace {
 
 constexpr std::uint8_t kParcelVersion = 1;
 
-void write_options(ByteWriter& out, const FileSinkOptions& options) {
-  out.text(options.header);
-  out.varint(options.rotate_size);
-  out.varint(options.rotate_every);
-  out.varint(options.keep_files);
-  out.varint(options.keep_for);
-}
-
-FileSinkOptions read_file_options(ByteReader& in) {
-  FileSinkOptions options;
-  options.header = in.text();
-  options.rotate_size = in.varint();
-  options.rotate_every = static_cast<Micros>(in.varint());
-  options.keep_files = in.varint();
-  options.keep_for = static_cast<Micros>(in.varint());
-  return options;
-}
-
-void write_options(ByteWriter& out, const HttpSinkOptions& options) {
-  out.varint(options.headers.size());
-  for (const auto& [name, value] : options.headers) {
-    out.text(name);
-    out.text(value);
-  }
-  out.text(options.content_type);
-  out.varint(options.timeout);
-}
-
-HttpSinkOptions read_http_options(ByteReader& in) {
-  HttpSinkOptions options;
-  options.headers.resize(in.count());
-  for (auto& [name, value] : options.headers) {
-    name = in.text();
-    value = in.text();
-  }
-  options.content_type = in.text();
-  options.timeout = static_cast<Micros>(in.varint());
-  return options;
-}
-
 }  // namespace
 
 std::string parcel_key_prefix(std::string_view rule) {
@@ -68,8 +28,8 @@ std::string encode(const Parcel& parcel) {
   out.varint(parcel.id);
   out.text(parcel.run_id);
   out.text(parcel.target);
-  out.fixed(parcel.is_for_file());
-  std::visit([&](const auto& options) { write_options(out, options); }, parcel.options);
+  out.fixed(static_cast<std::uint8_t>(parcel.options.index()));
+  std::visit([&](const auto& options) { options.save(out); }, parcel.options);
   out.varint(parcel.rows);
   out.text(parcel.bytes);
   return stored;
@@ -83,7 +43,11 @@ Result<Parcel> decode_parcel(std::string_view stored) {
   parcel.id = in.varint();
   parcel.run_id = in.text();
   parcel.target = in.text();
-  parcel.options = in.fixed<bool>() ? SinkOptions(read_file_options(in)) : SinkOptions(read_http_options(in));
+  const auto kind = in.fixed<std::uint8_t>();
+  if (kind >= std::variant_size_v<SinkOptions>) return fail("a sink's queue was written by a newer Weir");
+  for_each_sink_kind([&, index = 0]<typename Kind>(const Kind&) mutable {
+    if (index++ == kind) parcel.options = Kind::load(in);
+  });
   parcel.rows = in.varint();
   parcel.bytes = in.text();
   if (!in.ok() || !in.at_end()) return fail("an entry in a sink's queue is damaged");

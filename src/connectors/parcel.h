@@ -17,8 +17,6 @@ struct Parcel {
   SinkOptions options;
   std::uint64_t rows = 0;
   std::string bytes;
-
-  bool is_for_file() const { return std::holds_alternative<FileSinkOptions>(options); }
 };
 
 inline const std::string kParcelSpace = "outbox";

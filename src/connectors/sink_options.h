@@ -1,35 +1,27 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <string>
-#include <utility>
 #include <variant>
-#include <vector>
 
-#include "base/result.h"
-#include "base/time.h"
+#include "connectors/file_sink.h"
+#include "connectors/http_sink.h"
 
 namespace weir::connectors {
 
-// Zero turns a limit off.
-struct FileSinkOptions {
-  std::string header;  // Written at the top of each new file, as it is: include the newline.
-  std::uint64_t rotate_size = 0;
-  Micros rotate_every = 0;       // Periods are aligned to the epoch.
-  std::uint64_t keep_files = 0;  // Of the rotated ones.
-  Micros keep_for = 0;
-};
+template <SinkKind... Kinds>
+using OneOf = std::variant<Kinds...>;
 
-struct HttpSinkOptions {
-  // In a value, {secret:NAME} stands for that entry of [secrets], which is looked up for each request.
-  std::vector<std::pair<std::string, std::string>> headers;
-  std::string content_type = "application/json";
-  Micros timeout = 30 * kSecond;
-};
+// Every kind of sink but topic(). A stored parcel names its kind by position, so a new one goes last.
+using SinkOptions = OneOf<HttpSinkOptions, FileSinkOptions>;
 
-using SinkOptions = std::variant<FileSinkOptions, HttpSinkOptions>;
-using Secrets = std::map<std::string, std::string>;
+// Calls `visit` with each kind's default options, in that order.
+template <typename Visit>
+void for_each_sink_kind(Visit visit) {
+  [&]<typename... Kinds>(std::variant<Kinds...>*) {
+    (visit(Kinds{}), ...);
+  }(static_cast<SinkOptions*>(nullptr));
+}
+
+Result<SinkOptions> read_sink_options(const plan::Sink& sink);
 
 // Counts are of rows, and since the server started, but for what is queued.
 struct SinkStatus {
@@ -41,8 +33,5 @@ struct SinkStatus {
   std::uint64_t failed_attempts = 0;
   std::string last_error;
 };
-
-// The "Name: value" lines to send. Fails on a bad name or value, or an unknown secret, and quotes no secret.
-Result<std::vector<std::string>> header_lines(const HttpSinkOptions& options, const Secrets& secrets);
 
 }  // namespace weir::connectors

@@ -56,7 +56,7 @@ void SinkQueue::push(std::shared_ptr<const Parcel> parcel, std::size_t stored_si
 }
 
 void SinkQueue::enforce_cap(const std::string& name, Rule& rule) {
-  if (policy_.cap_only_when_failing && rule.failing.empty()) return;
+  if (policy_.pace.cap_only_when_failing && rule.failing.empty()) return;
   const std::uint64_t dropped_before = rule.status.dropped;
   while (rule.status.queued_bytes > policy_.queue_bytes && rule.entries.size() > 1) {
     const Entry& oldest = rule.entries.begin()->second.first;
@@ -112,7 +112,7 @@ SinkQueue::Job SinkQueue::job_for(const Lane& lane) {
   for (const std::uint64_t id : lane.ids) {
     const Entry& entry = rule.entries.at(id).first;
     bytes += entry.size;
-    if (!job.entries.empty() && bytes > policy_.job_bytes) break;
+    if (!job.entries.empty() && bytes > policy_.pace.job_bytes) break;
     job.entries.push_back(entry);
   }
   return job;
@@ -125,7 +125,7 @@ std::vector<SinkQueue::Job> SinkQueue::claim(Instant now, std::size_t max_jobs) 
   while (jobs.size() < max_jobs && !due_.empty() && due_.begin()->first <= now) {
     Lane& lane = *due_.begin()->second;
     Group& group = lane.group->second;
-    if (group.busy == policy_.jobs_per_group) {
+    if (group.busy == policy_.pace.jobs_per_group) {
       schedule(lane, group.parked, due_.begin()->first);
       continue;
     }

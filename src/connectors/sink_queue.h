@@ -20,9 +20,7 @@ class SinkQueue {
  public:
   struct Policy {
     std::uint64_t queue_bytes;  // For each rule.
-    bool cap_only_when_failing;
-    std::size_t jobs_per_group;
-    std::size_t job_bytes;  // A job has one parcel, and more while they fit.
+    SinkPace pace;
     Micros first_retry;
     Micros longest_retry;
   };

@@ -5,8 +5,19 @@
 #include "broker/local.h"
 #include "connectors/sink_queue.h"
 
-// What the file and HTTP workers both do with the store.
 namespace weir::connectors {
+
+// Delivers one kind of sink's parcels from its queue, on a thread of its own.
+class SinkWorker {
+ public:
+  virtual ~SinkWorker() = default;
+  // Is shown each parcel that an earlier run left queued, before start().
+  virtual void recover(const Parcel&) {}
+  virtual Result<> start() = 0;
+  virtual void set_secrets(const Secrets&) {}
+  // Whether the options can work with the secrets that there are now.
+  virtual Result<> check(const SinkOptions&) const { return {}; }
+};
 
 // Waits for the disk if the queue did not keep the parcel in memory.
 Result<std::shared_ptr<const Parcel>> load_parcel(broker::LocalBroker& broker, const std::string& rule,

@@ -1,6 +1,5 @@
 #include "plan/sink.h"
 
-#include <algorithm>
 #include <cctype>
 
 #include "base/text.h"
@@ -16,7 +15,7 @@ bool needs_escape(Sink::Kind kind, unsigned char c, bool first) {
   switch (kind) {
     case Sink::Kind::Topic: return c == '+' || c == '#' || (first && c == '$');
     case Sink::Kind::File: return first && c == '.';
-    case Sink::Kind::Http: break;
+    case Sink::Kind::Url: break;
   }
   return std::isalnum(c) == 0 && c != '-' && c != '_' && c != '.' && c != '~';
 }
@@ -29,11 +28,11 @@ Result<void> check_target(const Sink& sink, Span span) {
       return fail_at(span, "this is not a topic to publish to", "it cannot be empty, or hold + or #");
     if (sample.starts_with("$weir") || sample.starts_with("$SYS/"))
       return fail_at(span, "the server keeps $weir and $SYS for itself");
-  } else if (sink.kind == Sink::Kind::Http) {
+  } else if (sink.kind == Sink::Kind::Url) {
     const std::string& start = sink.literals.front();
-    if (!start.starts_with("http://") && !start.starts_with("https://"))
-      return fail_at(span, "a URL starts with http:// or https://");
-    if (!sink.fills.empty() && start.find_first_of("/?", sizeof "https://") == std::string::npos) {
+    const std::size_t scheme_end = start.find("://");
+    if (!sink.fills.empty() && scheme_end != std::string::npos &&
+        start.find_first_of("/?", scheme_end + 4) == std::string::npos) {
       return fail_at(span, "a {column} cannot be part of a URL's host");
     }
   } else if (sample.empty() || sample.ends_with('/') || sample.ends_with(".gz")) {
@@ -71,7 +70,7 @@ void append_escaped(std::string& target, Sink::Kind kind, std::string_view text)
   if (text.empty() && kind == Sink::Kind::File) target += "%00";
   for (std::size_t i = 0; i < text.size(); ++i) {
     const auto c = static_cast<unsigned char>(text[i]);
-    if (kind == Sink::Kind::Http && only_dots) {
+    if (kind == Sink::Kind::Url && only_dots) {
       target += "%252E";  // Servers read %2E%2E as the parent folder too.
     } else if (needs_escape(kind, c, kind == Sink::Kind::File ? i == 0 : target.empty())) {
       target += fmt::format("%{:02X}", c);
@@ -82,22 +81,20 @@ void append_escaped(std::string& target, Sink::Kind kind, std::string_view text)
 }
 
 Result<Sink> plan_sink(Builder& builder, const Relation& output, const sql::Expr& call) {
-  const std::vector<std::string> kinds = {"topic", "file", "http"};
-  const auto kind = std::find(kinds.begin(), kinds.end(), call.name.text);
-  if (kind == kinds.end()) {
-    const std::string hint = suggest(call.name.text, kinds);
-    return fail_at(call.name.span, fmt::format("there is no sink {}()", call.name.text),
-                   hint.empty() ? "rows go to topic(), file() and http()" : hint);
-  }
+  const std::string& name = call.name.text;
   if (call.args.size() != 1)
-    return fail_at(call.span, fmt::format("{}() takes where to send, and then options", *kind));
-  Sink sink{.kind = static_cast<Sink::Kind>(kind - kinds.begin()),
+    return fail_at(call.span, fmt::format("{}() takes where to send, and then options", name));
+  Sink sink{.kind = name == "topic"  ? Sink::Kind::Topic
+                    : name == "file" ? Sink::Kind::File
+                                     : Sink::Kind::Url,
+            .name = name,
             .span = call.span,
             .target = WEIR_TRY(text_of(builder, *call.args[0]))};
   const Span span = call.args[0]->span;
   Template parts = WEIR_TRY(parse_template(sink.target, span));
   sink.literals = std::move(parts.literals);
-  for (const std::string& name : parts.names) sink.fills.push_back(WEIR_TRY(output.resolve({{name}}, span)));
+  for (const std::string& column : parts.names)
+    sink.fills.push_back(WEIR_TRY(output.resolve({{column}}, span)));
   WEIR_TRY(check_target(sink, span));
   WEIR_TRY(read_encoding(builder, output, call, sink));
 

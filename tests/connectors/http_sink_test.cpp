@@ -1,6 +1,25 @@
+#include <dlfcn.h>
+#include <netdb.h>
+
+#include <atomic>
+
 #include "connectors/outbox_fixture.h"
 #include "connectors/sink_queue.h"
 #include "net/http_server.h"
+
+namespace {
+std::atomic<bool> name_server_is_silent = false;
+}
+
+// Stands in for the C library's, so that a name's look-up can hang.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int getaddrinfo(const char* name, const char* service, const addrinfo* hints, addrinfo** found) {
+  if (name == nullptr || std::string_view(name) != "silent.invalid")
+    return reinterpret_cast<decltype(&getaddrinfo)>(dlsym(RTLD_NEXT, "getaddrinfo"))(name, service, hints,
+                                                                                     found);
+  name_server_is_silent.wait(true);
+  return EAI_AGAIN;
+}
 
 namespace weir::connectors {
 namespace {
@@ -108,6 +127,34 @@ TEST_F(HttpSink, ARequestThatTimesOutIsRepeated) {
   EXPECT_EQ(outbox_->status("r").delivered, 1U);
 }
 
+TEST_F(HttpSink, AHangingLookUpStallsNothingElse) {
+  name_server_is_silent = true;
+  send("stuck", HttpSinkOptions{.timeout = 50 * kMillisecond}, "http://silent.invalid/", {"1"});
+  EXPECT_TRUE(has_failed("stuck"));
+  send("fine", options_, endpoint_.url("/ok"), {"x"});
+  EXPECT_TRUE(drained("fine"));
+  name_server_is_silent = false;
+  name_server_is_silent.notify_all();
+}
+
+TEST_F(HttpSink, AUrlPastItsLimitIsRefusedWithoutARequest) {
+  const std::string base = endpoint_.url("/");
+  for (const std::size_t size : {65'536, 65'537, 2'000'000}) {
+    const std::string rule = std::to_string(size);
+    send(rule, options_, base + std::string(size - base.size(), 'x'), {"1"});
+    ASSERT_TRUE(drained(rule));
+    EXPECT_THAT(outbox_->status(rule).last_error, HasSubstr(size > 65'536 ? "64 KiB" : "answered 431"));
+  }
+}
+
+TEST_F(HttpSink, OneRuleHasEightRequestsUnderWayToAHost) {
+  for (int i = 0; i < 9; ++i) send("r", options_, endpoint_.url(fmt::format("/{}", i), {{0}}), {"held"});
+  ASSERT_TRUE(received(8));
+  send("other", options_, endpoint_.url("/ok"), {"x"});
+  ASSERT_TRUE(drained("other"));
+  EXPECT_EQ(endpoint_.requests().size(), 8U + 1U);
+}
+
 TEST_F(HttpSink, SecretsAreSentButNeverStored) {
   options_.headers = {{"Authorization", "Bearer {secret:ops}"}};
   send("r", options_, endpoint_.url("/hang", {{0}}), {"1"});
@@ -143,7 +190,8 @@ class Queue : public testing::Test {
                 "host");
   }
 
-  SinkQueue queue_{{.queue_bytes = 300, .jobs_per_group = 2, .first_retry = 10, .longest_retry = 30}};
+  SinkQueue queue_{
+      {.queue_bytes = 300, .pace = {.jobs_per_group = 2}, .first_retry = 10, .longest_retry = 30}};
 };
 
 TEST_F(Queue, AtItsCapItDropsTheOldestAndCountsThem) {

@@ -1,8 +1,8 @@
 #include "cli/run/script_runner.h"
 
+#include "connectors/sink_options.h"
 #include "dataflow/listing.h"
 #include "programs/launcher.h"
-#include "server/rules/sink_options.h"
 
 namespace weir::cli {
 namespace {
@@ -11,7 +11,7 @@ using Kind = sql::Statement::Kind;
 
 Result<void> check_sinks(const plan::Plan& plan, dataflow::Flow::Kind, bool) {
   for (const plan::Sink& sink : plan.sinks) {
-    if (sink.kind != plan::Sink::Kind::Topic) WEIR_TRY(server::read_sink_options(sink));
+    if (sink.kind != plan::Sink::Kind::Topic) WEIR_TRY(connectors::read_sink_options(sink));
   }
   return {};
 }

@@ -33,7 +33,7 @@ JsonObject result_line(sql::ObjectKind kind, const std::string& name, std::strin
 // ever.
 bool abandons_queue(const dataflow::Object& object) {
   const auto writes = [](const plan::Sink& sink) { return sink.kind == plan::Sink::Kind::File; };
-  const auto posts = [](const plan::Sink& sink) { return sink.kind == plan::Sink::Kind::Http; };
+  const auto posts = [](const plan::Sink& sink) { return sink.kind == plan::Sink::Kind::Url; };
   return object.kind == sql::ObjectKind::Rule && (std::ranges::any_of(object.flow->plan().sinks, posts) ||
                                                   std::ranges::none_of(object.flow->plan().sinks, writes));
 }
@@ -82,7 +82,7 @@ Result<std::vector<dataflow::Change>> RuleHost::apply_here(const dataflow::Edit&
   store_.note_edit(edit);
   outputs_.forget_flows();
   table_files_.update(program_);
-  elasticity_.follow(program_);
+  elasticity_.follow(program_, changes);
   follow_engine_filters();
   for (const std::string& rule : abandoned) outbox_->drop_rule(commit_, rule);
   for (const dataflow::Change& change : changes) {

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "dataflow/rule_graph.h"
-#include "server/rules/sink_options.h"
 
 namespace weir::server {
 namespace {
@@ -43,16 +42,13 @@ void RuleOutputs::on_output(const dataflow::Output& output) {
 
   const auto [entry, is_new] = sinks_.try_emplace(&sink);
   SinkState& state = entry->second;
-  if (is_new) state.options = *read_sink_options(sink);  // Checked when the rule was created.
+  if (is_new)
+    state.options = connectors::read_sink_options(sink).value();  // Checked when the rule was created.
   if (!allows(state, output)) return;
   durable_ = true;
-  if (auto* file = std::get_if<connectors::FileSinkOptions>(&state.options)) {
-    file->header = output.header;
-    parcels_.add(output.flow.name(), state.options, output.target, std::string(output.body) + '\n');
-  } else {
-    parcels_.add(output.flow.name(), state.options, output.target,
-                 std::string(output.header).append(output.body));
-  }
+  const std::string bytes =
+      std::visit([&](auto& kind) { return kind.frame(output.header, output.body); }, state.options);
+  parcels_.add(output.flow.name(), state.options, output.target, bytes);
 }
 
 void RuleOutputs::forget_sent(const SinkName& sink, std::uint64_t rows) {

@@ -1,7 +1,6 @@
 #include "server/rules/rule_policy.h"
 
 #include "plan/udp.h"
-#include "server/rules/sink_options.h"
 
 namespace weir::server {
 namespace {
@@ -45,7 +44,7 @@ Result<void> check_plan(const plan::Plan& plan, dataflow::Flow::Kind kind, bool 
   }
   for (const plan::Sink& sink : plan.sinks) {
     if (sink.kind == plan::Sink::Kind::Topic) continue;
-    WEIR_TRY(at(sink.span, outbox.check(WEIR_TRY(read_sink_options(sink)))));
+    WEIR_TRY(at(sink.span, outbox.check(WEIR_TRY(connectors::read_sink_options(sink)))));
     if (!trusted)
       WEIR_TRY(at(sink.span, sink.kind == plan::Sink::Kind::File ? allow.check_path(sink.target)
                                                                  : allow.check_url(sink.target)));
