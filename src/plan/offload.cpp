@@ -89,8 +89,11 @@ class Offloader {
     for (std::size_t node = plan_.nodes[staged_node()].inputs.front(); !plan_.nodes[node].source;
          node = plan_.nodes[node].inputs.front()) {
       const std::string step = plan_.describe(node);
-      const bool keeps_order = step.starts_with("time order") && !source_.time;
-      if (!keeps_order && !step.starts_with("compute")) return fail("`{}` has to run first", step);
+      if (step.starts_with("time order")) {
+        WEIR_TRY(check_in_arrival_order());
+      } else if (!step.starts_with("compute")) {
+        return fail("`{}` has to run first", step);
+      }
     }
     return {};
   }

@@ -68,7 +68,7 @@ std::uint32_t free_id(const std::string& name, std::set<std::uint32_t>& used) {
   return id;
 }
 
-std::optional<offload::Plan> plan_shared_filter(const PortPlan& port, std::uint32_t id) {
+std::optional<offload::Plan> plan_shared_filter(const PortPlan& port) {
   std::vector<const Action*> actions;
   offload::Plan plan = empty_plan(port, *port.lanes.front().source);
   for (const Lane& lane : port.lanes) {
@@ -77,8 +77,8 @@ std::optional<offload::Plan> plan_shared_filter(const PortPlan& port, std::uint3
   }
   const std::optional<Action> any = plan::any_filter_of(actions);
   if (!any) return std::nullopt;
-  plan.other_streams = {id};
-  plan.actions[id] = *any;
+  plan.other_streams = {port.id};
+  plan.actions[port.id] = *any;
   return plan;
 }
 
@@ -89,7 +89,7 @@ bool does_nothing(const offload::Plan& plan) {
 }
 
 // Returns whether the front has every lane's stage.
-bool plan_front(PortPlan& port, std::set<std::uint32_t>& used) {
+bool plan_front(PortPlan& port) {
   std::optional<offload::Clock> clock;
   for (const Lane& lane : port.lanes) {
     const plan::UdpSource& source = *lane.source;
@@ -103,7 +103,7 @@ bool plan_front(PortPlan& port, std::set<std::uint32_t>& used) {
   }
   port.front = plan_whole(port);
   const bool whole = port.front.has_value();
-  if (!whole) port.front = plan_shared_filter(port, free_id(port.address.text(), used));
+  if (!whole) port.front = plan_shared_filter(port);
   if (port.front && does_nothing(*port.front)) port.front.reset();
   if (port.front) port.front->clock = clock;
 
@@ -140,7 +140,8 @@ std::vector<PortPlan> derive(std::span<const dataflow::Flow* const> flows) {
   }
   std::vector<PortPlan> ports;
   for (auto& [address, port] : by_address) {
-    const bool whole = plan_front(port, used);
+    port.id = free_id(port.address.text(), used);
+    const bool whole = plan_front(port);
     for (const Lane& lane : port.lanes) {
       if (!whole && lane.source->has_stage()) port.behind.push_back(plan_alone(port, lane));
     }

@@ -21,6 +21,7 @@ struct Lane {
 
 struct PortPlan {
   net::Address address;
+  std::uint32_t id = 0;  // No other address or lane has it.
   std::vector<Lane> lanes;
   // What can run in the kernel or a switch. If the lanes' filters are such that a datagram can be for several
   // lanes, it only drops what none wants.

@@ -50,10 +50,6 @@ Ingress::~Ingress() {
   instances_->follow({});
 }
 
-std::uint32_t Ingress::port_number(const net::Address& address) {
-  return static_cast<std::uint32_t>(operators::stable_hash(address.host)) << 16 | address.port;
-}
-
 void Ingress::follow(std::vector<PortPlan> plans, States& stored) {
   const Lock lock(*this);
   const auto goes = [&](const auto& port) {
@@ -78,9 +74,8 @@ void Ingress::follow(std::vector<PortPlan> plans, States& stored) {
   instances_->follow(splitting);
 
   for (PortPlan& plan : plans) {
-    const auto [entry, is_new] = ports_.try_emplace(
-        plan.address.text(),
-        [this, number = port_number(plan.address)](const Message& message) { send_up(number, message); });
+    const auto [entry, is_new] =
+        ports_.try_emplace(plan.address.text(), [this](const Message& message) { send_up(message); });
     Port& port = entry->second;
     if (!port.has_shape_of(plan)) move_to_user_space(port);
     port.update(std::move(plan), settings_.max_streams, stored);
@@ -112,10 +107,8 @@ void Ingress::take(MessageList& into) {
   if (into.bytes() > kMaxInboxBytes) waker_.wake();
 }
 
-void Ingress::send_up(std::uint32_t port, Message message) {
+void Ingress::send_up(const Message& message) {
   if (message.kind == Kind::Event) return instances_->send(message);
-  if (message.kind == Kind::Passed || message.kind == Kind::Short || message.kind == Kind::Tick)
-    message.action = port;
   if (message.kind == Kind::Overflow && monotonic_now() >= next_full_report_) {
     next_full_report_ = monotonic_now() + kMinute;
     log::error(

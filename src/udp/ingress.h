@@ -22,9 +22,8 @@ class Ingress {
   void follow(std::vector<PortPlan> plans, States& stored);
   bool listens_on(const net::Address& address);
 
-  // Passed, Short and Tick have their address's port_number() in place of an action.
+  // Passed, Short and Tick have their PortPlan's id in place of an action.
   void take(MessageList& into);
-  static std::uint32_t port_number(const net::Address& address);
   // Stops reading, and waits for the instances' rows; with `ends_windows`, for those of open time windows
   // too.
   void finish(bool ends_windows);
@@ -50,7 +49,7 @@ class Ingress {
   Instant do_timed_work(Instant now, bool behind);
   std::size_t read_socket(Port& port);
   bool read_ring(std::size_t most);
-  void send_up(std::uint32_t port, offload::Message message);
+  void send_up(const offload::Message& message);
   void hand_over();
   bool is_behind();
   void tick();

@@ -124,7 +124,7 @@ void Ingress::find_hops() {
 }
 
 void Ingress::keep_up(Instant now) {
-  instances_->keep_up(now);
+  instances_->keep_up(receiver_, now);
   for (auto& [name, port] : ports_) {
     if (port.socket() >= 0 || !port.bind()) continue;
     log::info("udp('{}') is now listening", name);

@@ -98,20 +98,22 @@ void Instances::flush() {
   }
 }
 
-void Instances::collect(Receiver& receiver, Instant now) {
+bool Instances::collect(Receiver& receiver, Instant now) {
   for (std::size_t host = 0; host < threads_.size(); ++host) {
     if (!threads_[host].thread) continue;
     const MessageList replies = threads_[host].thread->take_replies();
     replies.read(replies_);
     for (const Message& reply : replies_) hear(host, reply, now);
   }
-  if (!socket_) return;
-  for (const Receiver::Datagram& datagram : receiver.receive(socket_.get())) {
+  if (!socket_) return false;
+  const std::span<const Receiver::Datagram> datagrams = receiver.receive(socket_.get());
+  for (const Receiver::Datagram& datagram : datagrams) {
     const auto host = std::ranges::find(remote_, datagram.from);
     if (const std::optional<Message> reply = offload::parse_message(datagram.bytes);
         reply && host != remote_.end())
       hear(static_cast<std::size_t>(host - remote_.begin()), *reply, now);
   }
+  return datagrams.size() == Receiver::kBatch;
 }
 
 void Instances::hear(std::size_t host, const Message& message, Instant now) {
@@ -146,10 +148,12 @@ std::int64_t Instances::first_open(const Splitter& splitter) const {
   return first;
 }
 
-void Instances::keep_up(Instant now) {
-  // A window that a thread has yet to come to is not lost.
+void Instances::keep_up(Receiver& receiver, Instant now) {
+  constexpr int kMostBatches = 1024;
+  // A window is not lost if a thread has yet to come to it, or its row came while the server was held up.
   const bool busy = std::ranges::any_of(
       threads_, [](Local& local) { return local.thread && local.thread->backlog_bytes() > 0; });
+  for (int batches = 0; batches < kMostBatches && collect(receiver, now);) ++batches;
   for (auto& [action, splitter] : splitters_) {
     for (Heard& heard : splitter.heard) ++heard.unanswered;
     if (!busy) splitter.merger.expire(now);

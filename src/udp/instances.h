@@ -26,9 +26,10 @@ class Instances {
   void send(const offload::Message& event) { send_to(event.instance % hosts(), event); }
   void advance(std::uint32_t action, Timestamp watermark);
   void flush();
-  void collect(Receiver& receiver, Instant now);
+  // Returns whether more may be waiting.
+  bool collect(Receiver& receiver, Instant now);
   // About once a second.
-  void keep_up(Instant now);
+  void keep_up(Receiver& receiver, Instant now);
 
   bool is_behind();
   // Whether every watermark has been answered, and the threads have nothing left.

@@ -93,10 +93,11 @@ void Port::take(std::string_view datagram, Timestamp arrival) {
   take_emitted({.kind = Kind::Passed, .arrival = arrival, .body = datagram});
 }
 
-void Port::take_emitted(const Message& message) {
+void Port::take_emitted(Message message) {
   if (message.kind == Kind::Passed || message.kind == Kind::Short || message.kind == Kind::Tick) {
     for (offload::Reference& reference : behind_)
       reference.process(message.body, message.arrival, from_behind_);
+    message.action = plan_.id;
   }
   up_(message);
 }

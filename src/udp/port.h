@@ -11,7 +11,8 @@ using States = std::map<std::uint32_t, offload::ActionState>;
 // One address: its socket, and its plans, of which the front is in user space or in the kernel.
 class Port {
  public:
-  // `up` is given what the rules and instances are to have.
+  // `up` is given what the rules and instances are to have. Passed, Short and Tick have the plan's id in
+  // place of an action.
   explicit Port(offload::Emit up);
   Port(Port&&) = delete;
 
@@ -25,7 +26,7 @@ class Port {
   // From the socket.
   void take(std::string_view datagram, Timestamp arrival);
   // From the front, wherever that is.
-  void take_emitted(const offload::Message& message);
+  void take_emitted(offload::Message message);
   // From a switch that has done the front's work.
   void take_from_switch(offload::Message message, Timestamp arrival);
   void flush_tick();

@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::size_t kLargestDatagram = 65'536;
 constexpr int kBufferBytes = 16 << 20;
+// Less than an interface's queue holds: that drops without a word, where a full socket makes its sender wait.
+constexpr int kWaitingBufferBytes = 64 << 10;
 
 template <typename T>
 bool set_option(int socket, int level, int name, const T& value) {
@@ -54,9 +56,11 @@ bool Endpoint::same_host(const Endpoint& other) const {
                  : std::memcmp(&v6().sin6_addr, &other.v6().sin6_addr, sizeof(in6_addr)) == 0;
 }
 
-Result<Descriptor> bind_socket(const net::Address& address) {
+Result<Descriptor> bind_socket(const net::Address& address, Overrun overrun) {
   const Endpoint endpoint = WEIR_TRY(Endpoint::of(address));
-  Descriptor socket(::socket(endpoint.get()->sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const bool waits = overrun == Overrun::Wait;
+  Descriptor socket(
+      ::socket(endpoint.get()->sa_family, SOCK_DGRAM | SOCK_CLOEXEC | (waits ? 0 : SOCK_NONBLOCK), 0));
   const int fd = socket.get();
   if (!socket || (!endpoint.is_v4() && !set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1)) ||
       bind(fd, endpoint.get(), endpoint.size()) != 0 || !join_if_multicast(fd, endpoint))
@@ -64,8 +68,9 @@ Result<Descriptor> bind_socket(const net::Address& address) {
   // Without CAP_NET_ADMIN, net.core.rmem_max and wmem_max are the most that can be had.
   if (!set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, kBufferBytes))
     set_option(fd, SOL_SOCKET, SO_RCVBUF, kBufferBytes);
-  if (!set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, kBufferBytes))
-    set_option(fd, SOL_SOCKET, SO_SNDBUF, kBufferBytes);
+  const int send_bytes = waits ? kWaitingBufferBytes : kBufferBytes;
+  if (!set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, send_bytes))
+    set_option(fd, SOL_SOCKET, SO_SNDBUF, send_bytes);
   return socket;
 }
 
@@ -124,7 +129,7 @@ std::size_t Sender::send(int socket) {
   }
   std::size_t failed = 0;
   for (std::size_t next = 0; next < count;) {
-    const int sent = sendmmsg(socket, &headers_[next], static_cast<unsigned>(count - next), MSG_DONTWAIT);
+    const int sent = sendmmsg(socket, &headers_[next], static_cast<unsigned>(count - next), 0);
     failed += sent > 0 ? 0 : 1;
     next += static_cast<std::size_t>(std::max(sent, 1));
   }

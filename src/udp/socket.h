@@ -40,8 +40,11 @@ class Endpoint {
   } address_{};
 };
 
+// What becomes of datagrams that are sent faster than the link takes them.
+enum class Overrun : std::uint8_t { Drop, Wait };
+
 // With a large receive buffer. A multicast address is joined.
-Result<Descriptor> bind_socket(const net::Address& address);
+Result<Descriptor> bind_socket(const net::Address& address, Overrun overrun = Overrun::Drop);
 Endpoint local_endpoint(int socket);
 // How many datagrams the kernel has dropped there, for want of room or for a bad checksum.
 std::uint64_t socket_drops(int socket);

@@ -37,7 +37,7 @@ struct Sources::Parts {
   std::unique_ptr<Ingress> ingress;
   States stored;
   std::unordered_map<std::uint32_t, Reader> readers;  // By action.
-  std::unordered_map<std::uint32_t, Topics> topics;   // By port number.
+  std::unordered_map<std::uint32_t, Topics> topics;   // By the PortPlan's id.
   MessageList taken;
   std::vector<Message> messages;
 };
@@ -69,7 +69,7 @@ void Sources::follow() {
   parts.readers.clear();
   parts.topics.clear();
   for (const PortPlan& plan : plans) {
-    Topics& topics = parts.topics[Ingress::port_number(plan.address)];
+    Topics& topics = parts.topics[plan.id];
     for (const Lane& lane : plan.lanes) {
       lane.source->has_stage() ? topics.of_stages.push_back({lane.topic, lane.source->datagram_bytes})
                                : void(topics.shared = lane.topic);

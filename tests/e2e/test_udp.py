@@ -76,6 +76,19 @@ def test_windows_by_arrival_close_in_silence(serve, connect, port):
         assert client.payloads(1) == [f'{{"s":{value}}}']
 
 
+def test_addresses_that_share_a_port_are_kept_apart(serve, connect, port):
+    hosts = range(1, 255)
+    rules = "".join(f"CREATE RULE r{i} AS SELECT v FROM udp('127.0.0.{i}:{port}') INTO topic('out/{i}');"
+                    for i in hosts)
+    client = connect(serve("r.sql", files={"r.sql": rules}).port)
+    client.subscribe("out/#")
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        for i in hosts:
+            sender.sendto(b'{"v": %d}' % i, (f"127.0.0.{i}", port))
+    rows = {(message.topic, message.payload) for message in (client.receive() for _ in hosts)}
+    assert rows == {(f"out/{i}", b'{"v":%d}' % i) for i in hosts}
+
+
 def test_the_api_listens_only_where_allowed_and_its_rules_persist(serve, connect, port):
     server = serve(config=f'[allow]\nhosts = ["127.0.0.1:{port}"]')
     create = "CREATE RULE r AS SELECT sum(v) AS s FROM udp('{}') GROUP BY tumble(rows => 2) INTO topic('out')"
@@ -116,6 +129,8 @@ def test_the_api_listens_only_where_allowed_and_its_rules_persist(serve, connect
     ("SELECT v FROM udp('sensor.example:9000')", "not an IP address and a port"),
     ("CREATE RULE r AS SELECT sum(v) FROM {s} GROUP BY session('1s') INTO topic('o') WITH (instances => 2)",
      "cannot be split, because the data path has only tumble() and hop()"),
+    ("CREATE RULE r AS SELECT mode(v) FROM {timed} GROUP BY hop('2s', every => '1s') INTO topic('o') "
+     "WITH (instances => 2)", "cannot be split, because it takes rows in the order of `time`"),
 ])
 def test_the_plan_says_what_is_offloaded_and_why_not(query, said):
     sql = query.format(s=BINARY.format(""), timed=BINARY.format(", time => t"))

@@ -193,11 +193,16 @@ def test_the_kernel_sends_the_published_example_to_other_hosts(rig, network):
     assert (weir.source()["in_kernel"], weir.source()["copies"]) == (8, 26)
 
 
+def start_instance(network, host):
+    instance = network.start(host, WEIR, "offload", "instance", "--listen", f"{host.address}:7000",
+                             "--server", host.server, stderr=subprocess.PIPE)
+    assert b"listening" in instance.stderr.readline()
+    return instance
+
+
 @pytest.mark.parametrize("interfaces", ["[]", '["in0"]'])
 def test_instances_on_other_hosts(rig, network, interfaces):
-    instances = [network.start(host, WEIR, "offload", "instance", "--listen", f"{host.address}:7000",
-                               "--server", host.server, stderr=subprocess.PIPE) for host in network.hosts]
-    assert all(b"listening" in each.stderr.readline() for each in instances)
+    instances = [start_instance(network, host) for host in network.hosts]
     weir = rig(rule("by_count", SPLIT.format(udp() + " WHERE stream = 1"), 5)
                + rule("by_time", f"SELECT sum(v) AS s FROM {udp(9000, TIME)} WHERE stream = 2 "
                       "GROUP BY hop('30ms', every => '10ms')", 4),
@@ -215,6 +220,23 @@ def test_instances_on_other_hosts(rig, network, interfaces):
     weir.take("by_count", 97 + 6)
     weir.server.wait_for_log("the instance at 10.9.2.2:7000 does not answer")
     assert weir.source()["readers"][0]["lost_windows"] >= 3
+
+
+def test_an_instance_does_not_overrun_its_link_when_many_windows_close(rig, network):
+    keys, host = 10_000, network.hosts[0]
+    with host.inside():  # The queue holds about half of the rows.
+        subprocess.run("tc qdisc add dev far root tbf rate 10mbit burst 4k limit 160k".split(), check=True)
+    start_instance(network, host)
+    weir = rig(rule("r", f"SELECT big, sum(v) AS s FROM {udp(9000, TIME)} GROUP BY big, tumble('1s') "
+                    f"HAVING big = {keys - 1}", 1), f'instances = ["{host.address}:7000"]')
+    network.send(9000, [event(big=key, v=1) for key in range(keys)] + [event(ts=2000)])
+
+    def accounted_for():
+        status = weir.status()
+        counts = status["instances"][0]["rows"], status["sources"][0]["readers"][0]["lost_windows"]
+        return sum(counts) == keys and counts
+    assert wait_for(accounted_for, "every window's row or its loss") == (keys, 0)
+    assert weir.take("r", 1) == [{"big": keys - 1, "s": 1}]
 
 
 def test_streams_come_and_go_without_disturbing_the_others(rig, network):
@@ -236,8 +258,8 @@ def test_streams_come_and_go_without_disturbing_the_others(rig, network):
         weir.sql(statement)
         assert (weir.source()["backend"], weir.source()["readers"][0]["in_kernel"]) == ("ebpf", in_kernel)
         network.send(9000, [event(v=v) for v in range(21)])
+        assert weir.take("all", 1) == [{"v": 7}]  # Before it goes, or the row might never be made.
     assert [row["s"] for row in weir.take("steady", 6 * 21 - 4)] == sums(list(range(21)) * 6, 5, 1)
-    assert weir.take("all", 1) == [{"v": 7}]
 
 
 def test_odd_datagrams_are_never_misread_and_other_traffic_is_untouched(rig, network):

@@ -78,7 +78,7 @@ ExitStatus run_instance(const InstanceOptions& options) {
     if (!endpoint) return report(endpoint.error(), kBadUsage);
     allowed.push_back(*endpoint);
   }
-  Result<Descriptor> socket = udp::bind_socket(*address);
+  Result<Descriptor> socket = udp::bind_socket(*address, udp::Overrun::Wait);
   if (!socket) return report(socket.error(), kFailed);
   catch_interrupts();
   log::info("instance listening on {}", udp::local_endpoint(socket->get()).text());

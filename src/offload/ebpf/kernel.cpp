@@ -151,6 +151,10 @@ Result<void> Kernel::install(PortId port, const Plan& plan) {
     return !plan.streams.contains(stream.first) && parts_->streams.erase(&key);
   });
   std::erase_if(held.actions, [&](const auto& action) { return plan.actions.contains(action.first); });
+  // A packet that has found one of these could otherwise bring a key back, for the next rule with that id.
+  const auto has_keys = [](const auto& action) { return action.second.stage != Stage::Pass; };
+  if (std::ranges::any_of(held.actions, has_keys) && !parts_->open.at(port).hosts.empty())
+    wait_for_packets_in_flight();
   erase_actions(held.actions);
   held = plan;
   return {};
