@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
@@ -81,6 +81,13 @@ class Cost:
     report: dict[str, Any]
 
 
+@dataclass
+class Load:
+    rate: float  # Events a second.
+    count: int
+    burst: int = 1
+
+
 class Rig:
     def __init__(self, weir: str, folder: Path, near: str, far: str) -> None:
         self.namespaces = near, far
@@ -134,15 +141,15 @@ class Rig:
         shown = subprocess.check_output(["ip", "-n", self.namespaces[1], "-j", "-s", "link", "show", "wire"])
         return json.loads(shown)[0]["stats64"]["rx"]["packets"], time.monotonic()
 
-    def start_probe(self, rate: float, count: int, instances: int, to: str) -> subprocess.Popen[bytes]:
+    def start_probe(self, load: Load, instances: int, to: str) -> subprocess.Popen[bytes]:
         listeners = [word for address in INSTANCES[:instances] for word in ("--listen", address)]
         return subprocess.Popen(
-            [*self.far, "probe", to, *listeners, "--rate", str(rate), "--count", str(count),
-             "--layout", FIELDS, "--set", "stream=1", "--set", "level=0..99", "--set", "ts=now",
-             "--size", "28", "--wait", "250ms", "--no-calibration"],
+            [*self.far, "probe", to, *listeners, "--rate", str(load.rate), "--count", str(load.count),
+             "--burst", str(load.burst), "--layout", FIELDS, "--set", "stream=1", "--set", "level=0..99",
+             "--set", "ts=now", "--size", "28", "--wait", "250ms", "--no-calibration"],
             stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
-    def cost(self, rate: float, count: int, instances: int = 0, to: str = ADDRESS) -> Cost:
+    def cost(self, load: Load, instances: int = 0, to: str = ADDRESS) -> Cost:
         def others() -> tuple[float, float]:
             return cpu_seconds(self.server.pid), sum(map(cpu_seconds, self.threads)) + children()
 
@@ -151,20 +158,19 @@ class Rig:
             return usage.ru_utime + usage.ru_stime
 
         before = others()
-        report = json.loads(self.start_probe(rate, count, instances, to).communicate()[0])
-        server, rest = ((after - earlier) * 1e6 / count for after, earlier in zip(others(), before))
+        report = json.loads(self.start_probe(load, instances, to).communicate()[0])
+        server, rest = ((after - earlier) * 1e6 / load.count for after, earlier in zip(others(), before))
         return Cost(server + rest, server, report)
 
-    def take_turns(self, rate: int, runs: int, instances: int, check: Check) -> dict[str, list[Cost]]:
-        """Half a second at a time in each back end, and of the load alone. `check` sees each result."""
-        count = rate // 200 * 100
+    def take_turns(self, load: Load, runs: int, instances: int, check: Check) -> dict[str, list[Cost]]:
+        """The load alone, and then through each back end. `check` sees each result."""
         costs: dict[str, list[Cost]] = {name: [] for name in ["load", *BACKENDS]}
         for _ in range(runs):
-            costs["load"].append(self.cost(rate, count, instances, f"{NOBODY}:9000"))
+            costs["load"].append(self.cost(load, instances, f"{NOBODY}:9000"))
             for backend in BACKENDS:
                 self.use(backend, instances)
                 before = self.rows()
-                costs[backend].append(self.cost(rate, count, instances))
+                costs[backend].append(self.cost(load, instances))
                 if not check(costs[backend][-1].report, self.rows() - before):
                     sys.exit(f"{backend} gave a wrong answer: {costs[backend][-1].report}")
         return costs
@@ -179,7 +185,7 @@ def cpu_cells(costs: dict[str, list[Cost]]) -> str:
     return f"{compare(user, ebpf)} | {compare(user - load, ebpf - load)}"
 
 
-def published_streams(rig: Rig, rate: int, runs: int) -> None:
+def published_streams(rig: Rig, load: Load, runs: int) -> None:
     print("| n, δ, N | CPU, all in | CPU, less the load's | Median latency |\n|---|---|---|---|")
     for unit in ("", " ms"):
         for size, shift, instances in PUBLISHED:
@@ -187,8 +193,8 @@ def published_streams(rig: Rig, rate: int, runs: int) -> None:
                 return (report["copies"], report["duplicates"]) == (report["sent"] * size // shift, 0)
 
             rig.define(splitter(size, shift, instances, by_time=bool(unit)))
-            rig.cost(rate, 200, instances)  # Past the first windows, in which events have fewer copies.
-            costs = rig.take_turns(rate, runs, instances, has_every_copy)
+            rig.cost(replace(load, count=200), instances)  # Events of the first windows have fewer copies.
+            costs = rig.take_turns(load, runs, instances, has_every_copy)
             latency = (statistics.median(cost.report["latency_us"]["median"] for cost in costs[backend])
                        for backend in BACKENDS)
             print(f"| {size}{unit}, {shift}{unit}, {instances} | {cpu_cells(costs)} | {compare(*latency)} |")
@@ -196,7 +202,7 @@ def published_streams(rig: Rig, rate: int, runs: int) -> None:
 
 def flood(rig: Rig, overlap: int) -> str:
     """Thousands of events a second whose copies came back, while the probe sends as fast as it can."""
-    probe = rig.start_probe(1e8, 3_000_000, 0, ADDRESS)
+    probe = rig.start_probe(Load(1e8, 3_000_000), 0, ADDRESS)
     time.sleep(0.2)
     before = rig.packets()
     time.sleep(1)
@@ -220,11 +226,11 @@ def throughput(rig: Rig) -> None:
         print(f"| {instances} | {overlap} | {' | '.join(rates)} |")
 
 
-def stages(rig: Rig, rate: int, runs: int) -> None:
+def stages(rig: Rig, load: Load, runs: int) -> None:
     print("| Stage | CPU, all in | CPU, less the load's | The server's process |\n|---|---|---|---|")
     for name, rule in STAGES.items():
         rig.define(rule)
-        costs = rig.take_turns(rate, runs, 0, lambda report, rows: rows * 100 == int(report["sent"]))
+        costs = rig.take_turns(load, runs, 0, lambda report, rows: rows * 100 == int(report["sent"]))
         own = (statistics.median(cost.server_us for cost in costs[backend]) for backend in BACKENDS)
         print(f"| {name} | {cpu_cells(costs)} | {compare(*own)} |")
 
@@ -234,8 +240,13 @@ def main() -> None:
     parser.add_argument("--weir", default="build/release/weir")
     parser.add_argument("--only", choices=["splitter", "throughput", "stages"])
     parser.add_argument("--rate", type=int, default=20_000, help="events a second, for CPU and latency")
+    parser.add_argument("--burst", type=int, default=1,
+                        help="events sent together; the probe then sleeps less, and events queue more")
+    parser.add_argument("--seconds", type=float, default=0.5, help="of each run")
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
+    hundreds = max(1, round(arguments.rate * arguments.seconds / 100))  # STAGES give a row for each.
+    load = Load(arguments.rate, hundreds * 100, arguments.burst)
     if os.geteuid() != 0:
         sys.exit("network namespaces and eBPF need root")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
@@ -243,9 +254,9 @@ def main() -> None:
         rig = Rig(arguments.weir, Path(folder), near, far)
         try:
             if arguments.only in (None, "splitter"):
-                published_streams(rig, arguments.rate, arguments.runs)
+                published_streams(rig, load, arguments.runs)
             if arguments.only in (None, "stages"):
-                stages(rig, arguments.rate, arguments.runs)
+                stages(rig, load, arguments.runs)
             if arguments.only in (None, "throughput"):  # Last, since it pins the processes.
                 throughput(rig)
         finally:

@@ -13,7 +13,7 @@ namespace weir::cli {
 namespace {
 
 constexpr double kMinRate = 0.01, kMaxRate = 1e8;
-constexpr std::int64_t kMaxCopies = 50'000'000;
+constexpr std::int64_t kMaxCopies = 50'000'000, kMaxBurst = 10'000;
 constexpr std::uint32_t kCalibrationPackets = 2000;
 constexpr double kLeastCalibrationRate = 200;
 
@@ -21,6 +21,7 @@ struct ProbeArguments {
   std::string to;
   std::vector<std::string> listen;
   double rate = 1000;
+  std::int64_t burst = 1;
   std::int64_t count = 0;
   std::string duration;
   std::int64_t size = 0;
@@ -63,11 +64,13 @@ Result<std::uint32_t> read_count(const ProbeArguments& arguments) {
 Result<probe::Load> read_load(const ProbeArguments& arguments) {
   if (!(arguments.rate >= kMinRate && arguments.rate <= kMaxRate))
     return fail("--rate is from {} to {:.0f} packets a second", kMinRate, kMaxRate);
+  if (arguments.burst < 1 || arguments.burst > kMaxBurst) return fail("--burst is from 1 to {}", kMaxBurst);
   if (arguments.listen.size() > probe::Tally::kMaxListeners)
     return fail("--listen may be given {} times at most", probe::Tally::kMaxListeners);
   const std::optional<Micros> wait = parse_duration(arguments.wait);
   if (!wait || *wait > kHour) return fail("--wait is a time such as 500ms, up to 1h");
-  probe::Load load{.per_second = arguments.rate, .wait = *wait};
+  probe::Load load{
+      .per_second = arguments.rate, .burst = static_cast<std::uint32_t>(arguments.burst), .wait = *wait};
   load.to = WEIR_TRY(read_target(arguments.to));
   load.count = WEIR_TRY(read_count(arguments));
   for (const std::string& text : arguments.listen)
@@ -149,6 +152,7 @@ Command probe_command() {
           {{"target", &arguments->to, "HOST:PORT of the system under test", true},
            {"--listen", &arguments->listen, "Where its output arrives; may be repeated. Default: it replies"},
            {"--rate", &arguments->rate, "Packets a second (1000)"},
+           {"--burst", &arguments->burst, "Send so many packets together, at the same mean rate (1)"},
            {"--duration", &arguments->duration, "How long to send (5s)"},
            {"--count", &arguments->count, "How many packets to send, in place of --duration"},
            {"--size", &arguments->size, "Bytes of payload (64)"},

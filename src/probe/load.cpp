@@ -52,7 +52,8 @@ class Run {
     const Clock::time_point start = Clock::now() + kSettlingTime;
     Clock::duration most_behind{};
     for (std::uint32_t sequence = 0; sequence < load_.count; ++sequence) {
-      const auto due = start + std::chrono::nanoseconds(std::llround(sequence * 1e9 / load_.per_second));
+      const std::uint32_t first = sequence - sequence % load_.burst;
+      const auto due = start + std::chrono::nanoseconds(std::llround(first * 1e9 / load_.per_second));
       if (sequence % kPacketsBetweenReads == 0) read();
       if (!wait_until(due, stop)) break;
       most_behind = std::max(most_behind, Clock::now() - due);

@@ -12,7 +12,8 @@ struct Load {
   std::vector<net::Address> listen;  // With none, packets are expected back at the socket that sent them.
   double per_second = 0;
   std::uint32_t count = 0;
-  Micros wait = 0;  // For stragglers, after the last packet.
+  std::uint32_t burst = 1;  // So many packets are due at once.
+  Micros wait = 0;          // For stragglers, after the last packet.
 };
 
 // Sends each packet when it is due, whatever has or has not come back. `stop` ends the sending early.

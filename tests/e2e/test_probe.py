@@ -122,6 +122,22 @@ def test_fields_are_filled_and_a_table_is_printed():
     assert "lo gives no hardware stamps" in done.stderr
 
 
+def test_a_burst_leaves_together_and_the_next_keeps_the_rate():
+    times = []
+
+    def record(_, payload, sender):
+        times.append(struct.unpack_from("!q", payload)[0])
+        return [(payload, sender)]
+
+    with relay(record) as target:
+        done = probe(target, "--layout", "ts i64", "--set", "ts=now", "--count", 5, "--rate", 4, "--burst", 4,
+                     "--no-calibration")
+    # Evenly spaced, the fourth would be 750 ms after the first.
+    allowance = json.loads(done.stdout)["most_behind_us"] + 300_000
+    first, *_, fourth, fifth = sorted(times)
+    assert fourth - first < allowance and fifth - first > 1_000_000 - allowance
+
+
 def test_silence_is_a_failure():
     with udp_socket() as silent:
         done = probe(text(silent.getsockname()), "--count", 5, "--wait", "10ms", status=1)
@@ -131,7 +147,8 @@ def test_silence_is_a_failure():
 
 @pytest.mark.parametrize("args, message", [
     (["--rate", "0"], "--rate is from"), (["--size", "8"], "--size is from 16"),
-    (["--count", "-1"], "from 1 to"), (["--set", "a=1"], "no field 'a'"),
+    (["--count", "-1"], "from 1 to"), (["--burst", "0"], "--burst is from"),
+    (["--set", "a=1"], "no field 'a'"),
     (["--layout", "a u8", "--set", "a=256"], "does not fit"), (["--interface", "absent0"], "no interface")])
 def test_bad_usage(args, message):
     with udp_socket() as silent:
