@@ -90,7 +90,7 @@ def test_a_broken_rule_file_calls_off_the_whole_reload(serve, connect, broken):
 
 
 def test_subscriptions_have_a_limit_in_total(serve, connect):
-    server = serve(config='[limits]\nsubscriptions_size = "5KiB"')
+    server = serve(config='[limits]\nsubscriptions_size = "6KiB"')
     own = server.metric("weir_subscription_bytes")
     clients = [connect(server.port) for _ in range(4)]
     codes = [client.subscribe("level/" * 8) for client in clients]
