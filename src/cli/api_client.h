@@ -54,6 +54,7 @@ class ApiClient {
                              const Stream& stream) const;
 
   const std::string& url() const { return url_; }
+  const std::string& token() const { return token_; }
 
  private:
   std::string url_;

@@ -27,7 +27,7 @@ struct Command {
   std::string example;
   std::vector<Option> options;
   std::function<ExitStatus()> run;   // Owns what the options point to.
-  std::vector<Command> subcommands;  // If there are any, one of them runs and `run` is empty.
+  std::vector<Command> subcommands;  // One that is named runs in place of `run`, which may be empty.
 };
 
 // Every command, in the order that --help lists them.

@@ -5,6 +5,7 @@ namespace weir::cli {
 Command serve_command();
 Command run_command();
 Command check_command();
+Command console_command();
 Command sql_command();
 Command status_command();
 Command cluster_command();
@@ -30,6 +31,7 @@ std::vector<Command> all_commands() {
   commands.push_back(run_command());
   commands.push_back(check_command());
   commands.push_back(demo_command());
+  commands.push_back(console_command());
   commands.push_back(sql_command());
   commands.push_back(status_command());
   commands.push_back(cluster_command());

@@ -1,3 +1,4 @@
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -32,6 +33,20 @@ Result<std::unique_ptr<server::Server>> start(server::ServerOptions options, con
   return attempt();
 }
 
+std::string quoted_for_shell(std::string_view word) {
+  if (word.find_first_of(" \t\n!\"#$&'()*;<>?[\\]`{|}~") == std::string_view::npos) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return quoted + "'";
+}
+
+// What runs this program from any folder. A build that is not installed is not on the PATH.
+std::string own_command() {
+  const std::filesystem::path called = program_invocation_name;
+  std::error_code ignored;
+  return called.has_parent_path() ? std::filesystem::absolute(called, ignored).lexically_normal() : called;
+}
+
 void introduce(const server::Server& server, const std::string& folder) {
   const net::Address mqtt = server.mqtt_address();
   fmt::print(stderr,
@@ -43,12 +58,13 @@ void introduce(const server::Server& server, const std::string& folder) {
              "  an urgent channel  {5}, sent ahead of all else with a deadline of {6}\n\n"
              "From another terminal, try:\n\n"
              "  mosquitto_sub -h {1} -p {2} -t 'results/#' -v\n"
-             "  mosquitto_sub -h {1} -p {2} -t '$where/temp > 90/plant/#' -v\n"
-             "  weir sql --data {3} \"SELECT device, temp FROM readings WHERE temp > 70\"\n"
-             "  weir status --data {3} too_hot\n\n"
+             "  {8} sub -h {1} -p {2} -t '$where/temp > 90/plant/#' -v\n"
+             "  {8} sql --data {3} \"SELECT device, temp FROM readings WHERE temp > 70\"\n"
+             "  {8} status --data {3} too_hot\n\n"
              "Open the console: {7}\n\nCtrl-C stops the demo.\n\n",
-             Plant::kRules, mqtt.host, mqtt.port, folder, Plant::kShaking, Plant::kTrips,
-             format_duration(Plant::kTripDeadline), server::console_url(server));
+             Plant::kRules, mqtt.host, mqtt.port, quoted_for_shell(folder), Plant::kShaking, Plant::kTrips,
+             format_duration(Plant::kTripDeadline), server::console_url(server.http_url(), server.token()),
+             quoted_for_shell(own_command()));
 }
 
 Result<> run_plant(DemoClients& clients, Instant end) {
@@ -100,7 +116,8 @@ Command demo_command() {
       "Run a server with a simulated plant and example rules",
       "weir demo",
       {{"--mqtt", &options->server.mqtt_address, "Where to listen for MQTT (127.0.0.1:1883, or a free port)"},
-       {"--http", &options->server.http_address, "Where to serve the console (127.0.0.1:9883, or a free port)"},
+       {"--http", &options->server.http_address,
+        "Where to serve the console (127.0.0.1:9883, or a free port)"},
        {"--data", &options->server.data_folder, "The data folder (a temporary one)"},
        {"--for", &options->duration, "Stop after this long"}},
       [options] { return demo(*options); }};

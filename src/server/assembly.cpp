@@ -1,6 +1,5 @@
 #include "server/assembly.h"
 
-#include "base/log.h"
 #include "server/admin_service.h"
 #include "server/cluster/cluster_service.h"
 #include "server/console/console_service.h"
@@ -21,7 +20,6 @@ Result<std::unique_ptr<Server>> start_server(Setup setup, std::span<const datafl
   server->add(make_admin_service(*server));
   server->add(make_console_service(*server));
   WEIR_TRY(server->start());
-  log::info("the console is at {}", console_url(*server));
   return server;
 }
 

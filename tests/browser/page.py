@@ -1,13 +1,14 @@
 """The console in headless Chromium, driven by what a person sees and types."""
 import os
 import shutil
+import subprocess
 
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.chrome.service import Service
 
-from harness import wait_for
+from harness import WEIR, wait_for
 
 
 def start_chromium():
@@ -39,8 +40,7 @@ class Page:
                                     {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
 
     def open(self, server):
-        """Follows the address that the server printed."""
-        self.driver.get(server.wait_for_log(r"the console is at (\S+)")[1])
+        self.driver.get(subprocess.check_output([WEIR, "console", "--data", server.data], text=True).strip())
         self.see("Messages in")
 
     def leave(self):

@@ -1,6 +1,8 @@
 """The routes that the console stands on, and the demo."""
 import base64
 import json
+import os
+import pty
 import re
 import subprocess
 import urllib.parse
@@ -33,6 +35,19 @@ def test_the_page_is_open_under_a_strict_policy_and_its_data_is_not(server):
     assert files and all(request(server, "GET", f"/{name}", token="wrong").status == 200 for name in files)
     for route in ("overview", "topics", "topic", "alarms", "check"):
         assert request(server, "GET", f"/api/v1/{route}", token="wrong").status == 401
+
+
+def test_only_a_terminal_is_shown_the_token(server, peers):
+    command = server.wait_for_log(r"the console is at .* run: weir (.*)\n")[1]
+    printed = subprocess.run([WEIR, *command.split()], capture_output=True, text=True, timeout=PATIENCE)
+    assert printed.stdout == f"{server.url}/#token={server.token}\n"
+    assert server.stop() == 0 and server.token not in server.log()
+
+    master, slave = pty.openpty()
+    peers.process(*server.command(), cwd=server.folder, stderr=slave)
+    os.close(slave)
+    with open(master) as terminal:
+        assert next(line for line in terminal if "console" in line).endswith(f"/#token={server.token}\n")
 
 
 def test_topics_are_noted_only_once_someone_looks(server, connect):
@@ -102,10 +117,13 @@ def test_the_demo_shows_what_it_promises_and_stops_cleanly(peers):
     demo = peers.process(WEIR, "demo", "--mqtt", "127.0.0.1:0", "--http", "127.0.0.1:0", "--for", "2m",
                          stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     command = next(line for line in demo.stderr if "mosquitto_sub" in line)
+    status = next(line for line in demo.stderr if " status " in line)
     url, token = next(re.findall(r"(\S+)/#token=(\S+)", line) for line in demo.stderr if "console" in line)[0]
     heard = subprocess.run(command.strip() + " -C 1", shell=True, capture_output=True, text=True,
                            timeout=PATIENCE).stdout
     assert heard.startswith("results/")
+    said = subprocess.check_output(status, shell=True, cwd="/", env={"PATH": "/nowhere"}, text=True)
+    assert said.startswith("too_hot is running")
 
     awaited = {"results/too_hot/oven", "results/quiet/chiller", "plant/north/pump1", "grid/feeder2/trip"}
     for line in demo.stdout:

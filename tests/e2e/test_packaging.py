@@ -5,12 +5,13 @@ import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import WEIR, Server, free_port, wait_for
+from harness import PATIENCE, WEIR, Server, free_port, wait_for
 
 PACKAGING = Path(__file__).parents[2] / "packaging"
 BUILD = Path(WEIR).parent
@@ -85,6 +86,16 @@ def test_the_unit_is_valid_and_hardened(root, tmp_path):
     unit.write_text(text.replace("=/usr/bin/", f"={root}/usr/bin/"))
     assert "weir.service" not in run("systemd-analyze", "verify", "--man=no", unit)
     run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
+
+
+@pytest.mark.parametrize("name", ["{folder}/notify", "@weir-test-{pid}"])
+def test_systemd_is_told_when_the_server_is_ready(name, serve, tmp_path):
+    name = name.format(folder=tmp_path, pid=os.getpid())
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(re.sub("^@", "\0", name))
+        systemd.settimeout(PATIENCE)
+        serve(env={**os.environ, "NOTIFY_SOCKET": name})
+        assert systemd.recv(100) == b"READY=1"
 
 
 def test_every_commented_setting_is_valid(tmp_path):

@@ -136,8 +136,8 @@ std::unique_ptr<Service> make_console_service(Server& server) {
   return std::make_unique<ConsoleService>(server);
 }
 
-std::string console_url(const Server& server) {
-  return fmt::format("{}/#token={}", server.http_url(), server.token());
+std::string console_url(std::string_view http_url, std::string_view token) {
+  return fmt::format("{}/#token={}", http_url, token);
 }
 
 }  // namespace weir::server
