@@ -17,16 +17,14 @@ struct SqlOptions {
   ApiOptions api;
 };
 
-// A stream that fails after it has begun ends with an object that has only this.
+// A stream that fails after it has begun ends with this.
 bool is_error_line(std::string_view line) {
-  Arena arena;
-  std::vector<JsonMember> members;
-  if (line.starts_with(R"({"error":)"))
-    append_members(members, parse_json(line, arena).value_or(Value()), arena);
-  return members.size() == 1;
+  return line.starts_with(R"({"error":")") && line.ends_with(R"(","failed":true})");
 }
 
-ExitStatus send(const ApiClient& client, std::string_view sql, format::RowStyle style, bool (*stop)()) {
+// `rows` counts what is printed.
+ExitStatus send(const ApiClient& client, std::string_view sql, format::RowStyle style, bool (*stop)(),
+                std::size_t& rows) {
   RowPrinter printer(style);
   Arena arena;
   std::string last_line;
@@ -36,17 +34,17 @@ ExitStatus send(const ApiClient& client, std::string_view sql, format::RowStyle 
       last_line = line;
     } else if (const std::optional<Value> row = parse_json(line, arena); row && is_object(*row)) {
       printer.add_object(line);
+      ++rows;
     }
     arena.reset();
     return true;
   };
   const Result<ApiResponse> response =
       client.stream("POST", "/api/v1/sql", sql, {print, [&] { return printer.flush() && !stop(); }});
-  for (std::string_view rest = response ? response->body : std::string_view(); !rest.empty();) {
-    const std::string_view line = rest.substr(0, rest.find('\n'));
-    print(line);
-    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
-  }
+  // A refusal's last line is its error, and those before it tell what was done.
+  std::string_view rest = response ? trim(response->body) : std::string_view();
+  for (std::size_t end; (end = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(end + 1))
+    print(rest.substr(0, end));
   if (const Result<void> printed = printer.flush(); !printed) return report(printed.error(), kFailed);
   if (!response) return report(response.error(), kFailed);
   if (!response->ok()) return report(response->error(), response->status == 400 ? kBadUsage : kFailed);
@@ -56,12 +54,18 @@ ExitStatus send(const ApiClient& client, std::string_view sql, format::RowStyle 
 Result<ExitStatus> run(const SqlOptions& options) {
   const format::RowStyle style = WEIR_TRY(choose_row_style(options.format));
   const ApiClient client = WEIR_TRY(ApiClient::open(options.api));
-  if (options.sql.empty() && isatty(STDIN_FILENO) != 0)
-    return run_shell(client, [&](std::string_view sql, bool (*stop)()) { send(client, sql, style, stop); });
+  std::size_t rows = 0;
+  if (options.sql.empty() && isatty(STDIN_FILENO) != 0) {
+    return run_shell(client, [&](std::string_view sql, bool (*stop)()) {
+      rows = 0;
+      if (send(client, sql, style, stop, rows) == kDone && rows == 0 && !stop())
+        fmt::print(stderr, "No rows.\n");
+    });
+  }
   const std::string sql =
       options.sql.empty() ? WEIR_TRY(read_file("/dev/stdin")) : *WEIR_TRY(load_script(options.sql)).text;
   catch_interrupts();
-  return send(client, sql, style, interrupted);
+  return send(client, sql, style, interrupted, rows);
 }
 
 }  // namespace

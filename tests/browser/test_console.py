@@ -61,6 +61,45 @@ def test_a_wrong_token_is_refused_and_the_right_one_can_be_pasted(page, server):
     assert page.js("localStorage.length") == 0
 
 
+def test_topics_are_noted_from_the_moment_of_signing_in(page, server):
+    page.driver.get(server.url)
+    page.see("Sign in", "h1")
+    page.open(server)
+
+    def answers(route):
+        return page.js("performance.getEntriesByName(arguments[0]).length", f"{server.url}/api/v1/{route}")
+    wait_for(lambda: answers("overview") >= 3)
+    assert answers("topics") > 0
+
+
+def test_a_change_from_elsewhere_shows_but_never_replaces_typing(page, server):
+    def replace(limit):
+        sql(server, TOO_HOT.replace("CREATE", "CREATE OR REPLACE").replace("90", limit))
+        page.see(f"temp > {limit}", "[aria-label=Graph]")
+    sql(server, TOO_HOT)
+    page.open(server)
+    page.click("Rules")
+    page.click("too_hot")
+    assert "temp > 90" in page.sql()
+    replace("91")
+    assert "temp > 91" in page.sql()
+    page.write_sql(page.sql().replace("91", "50"))
+    replace("92")
+    assert "temp > 50" in page.sql()
+    page.click("Revert")
+    assert "temp > 92" in page.sql()
+
+
+def test_a_preview_tells_rows_from_errors_and_says_when_it_is_behind_the_editor(page, server):
+    page.open(server)
+    page.click("Rules")
+    page.click("New rule")
+    page.write_sql("SELECT 'E4' AS error")
+    page.see("E4", f"{PREVIEW} td")
+    page.write_sql("SELECT 'E4' AS error FROM")
+    page.see("the last query that had no error", PREVIEW)
+
+
 def test_a_sql_error_is_marked_in_place(page, server):
     page.open(server)
     page.click("Rules")
@@ -169,7 +208,7 @@ def test_every_page_fits_a_phone_and_follows_its_theme(page, serve, connect):
     send(connect(server.port), "plant/" + "long" * 30, {"temp": 99, "note": "wide" * 200}, retain=True)
     page.resize(360, 720)
     page.open(server)
-    page.see("10ms", "[aria-label=Channels]")
+    page.see("10 ms", "[aria-label=Channels]")
     page.see("down", "[aria-label=Bridges]")
     for label, shows in [("Overview", "temp 99"), ("Topics", "plant"), ("long" * 30, "Recent messages"),
                          ("Rules", "too_hot"), ("too_hot", "Graph"), ("Cluster", "weir cluster up")]:

@@ -69,6 +69,8 @@ def test_a_statement_ends_at_a_semicolon_outside_quotes_and_comments(terminal):
     shell.type("\t1 + 1 AS two; -- but here\n", r'{"text":"é;\nb","two":2}', "weir> ")
     shell.type("SELEC 1;\n", "^", "weir> ")
     shell.type("help\n", "Ctrl-R", "weir> ")
+    shell.type(".tables\n", "no such command", "weir> ")
+    shell.type("SHOW TABLES;\n", "No rows.", "weir> ")
     shell.type("quit\n")
     assert shell.process.wait(PATIENCE) == 0
     assert not shell.is_editing()
@@ -91,6 +93,10 @@ def test_ctrl_c_stops_the_query_or_the_typing_and_never_the_shell(server, termin
     shell.type("SELECT 6 * 7 AS n;\n", '{"n":42}', "weir> ")
     shell.type(CTRL_D)
     assert shell.process.wait(PATIENCE) == 0
+
+
+def test_a_column_named_error_is_not_a_failure(server):
+    assert output(WEIR, "sql", "--data", server.data, "SELECT 'E4' AS error").stdout == '{"error":"E4"}\n'
 
 
 def test_history_keeps_whole_statements_from_every_shell(server, terminal):

@@ -71,14 +71,14 @@ function openSignIn(root) {
   const onsubmit = (event) => {
     event.preventDefault();
     setToken(input.value.replace(/^.*#token=/, ""));
-    takePulse().then(() => call("topics")).catch(ignoreUnreachable);
+    takePulse().catch(ignoreUnreachable);
   };
   render(root, h("form.card.sign-in", { onsubmit },
     h("h1", {}, "Sign in"),
     hasToken() && h("div", { role: "alert" }, notice("bad", "The server refused that token.")),
-    h("p", {}, "Open the address that the server printed when it started, or paste the file ", h("code", {}, "token"),
-      " from its data folder."),
-    h("label", { for: "token" }, "Token"), input, h("button.primary", {}, "Sign in")));
+    h("p", {}, "On the server, run ", h("code", {}, "weir console --data FOLDER"),
+      " with its data folder. Open the address that it prints, or paste it here."),
+    h("label", { for: "token" }, "Address or token"), input, h("button.primary", {}, "Sign in")));
   input.focus();
 }
 
@@ -102,7 +102,14 @@ function route() {
   drawFrame();
 }
 
-connection.onchange = () => ((connection.status === "locked") === (current?.name === "sign-in") ? drawFrame : route)();
+// The server notes topics only while someone asks, and they should be there when the Topics page is opened.
+const askForTopics = () => call("topics");
+
+connection.onchange = () => {
+  if ((connection.status === "locked") === (current?.name === "sign-in")) drawFrame();
+  else route();
+  if (connection.status === "live") askForTopics().catch(ignoreUnreachable);
+};
 addEventListener("hashchange", route);
 prefersDark.addEventListener("change", drawFrame);
 pulse.changes.addEventListener("change", drawFrame);
@@ -114,5 +121,4 @@ const forever = new AbortController().signal;
 const whenSignedIn = (work) => async () => connection.status !== "locked" && work();
 poll(forever, 1000, whenSignedIn(takePulse));
 poll(forever, 1000, whenSignedIn(listAlarms));
-// The server notes topics only while someone asks, and they should be there when the Topics page is opened.
-poll(forever, 30_000, whenSignedIn(() => call("topics")));
+poll(forever, 30_000, whenSignedIn(askForTopics));

@@ -23,8 +23,8 @@ const FOLLOWED_SESSIONS = 2000;
 
 /** @param {Overview} now */
 function tiles(now) {
-  /** @param {Counter} counter */
-  const latest = (counter) => ratesOf(counter).at(-1)?.[1] ?? 0;
+  /** Over a few seconds, or a sensor that reports now and then would make it flicker. @param {Counter} counter */
+  const latest = (counter) => ratesOf(counter).slice(-5).reduce((mean, [, n], _, all) => mean + n / all.length, 0);
   /** @param {string} label @param {Child} figure @param {string} detail */
   const tile = (label, figure, detail) => h("div.card.tile", {}, h("dt", {}, label), h("dd.figure", {}, figure),
     h("dd.faint", {}, detail));
@@ -78,6 +78,11 @@ function secondsIn(text) {
   return [...text.matchAll(/([\d.]+)([a-z]+)/g)].reduce((sum, [, n, unit]) => sum + Number(n) * units[unit], 0);
 }
 
+/** In one unit, so that a latency can be read against its deadline. @param {string} text "<= 2500us", "10ms". */
+function inMilliseconds(text) {
+  return `${text.replace(/\d.*/, "").replace("<=", "≤")}${measure(secondsIn(text) * 1000)} ms`;
+}
+
 /** Deliveries by latency, with a line at the deadline. @param {Channel} channel */
 function histogram({ latency, deadline }) {
   const limit = deadline === null ? Infinity : secondsIn(deadline) * 1.0001;
@@ -98,8 +103,8 @@ function channelsCard(channels) {
   return card("Channels", "since the start", table(channels, (channel) => channel.name, [
     ["Name", (channel) => h("strong", {}, channel.name)],
     ["Latency", histogram, "minor"],
-    ["99% in", (channel) => channel.p99?.replace("<=", "≤").replace("us", "µs") ?? "–", "number"],
-    ["Deadline", (channel) => channel.deadline ?? h("span.faint", {}, "none"), "number"],
+    ["99% in", (channel) => (channel.p99 ? inMilliseconds(channel.p99) : "–"), "number"],
+    ["Deadline", ({ deadline }) => (deadline ? inMilliseconds(deadline) : h("span.faint", {}, "none")), "number"],
     ["Sent", (channel) => count(channel.delivered), "number minor"],
     ["Late", (channel) => trouble(channel.late), "number"],
     ["Lost", (channel) => trouble(channel.refused + channel.dropped), "number"],

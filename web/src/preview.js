@@ -57,6 +57,7 @@ export class Preview {
   #total = 0;
   #read = 0;
   #error = "";
+  #outdated = false;
   #asChart = false;
   #chart;
   #signal;
@@ -87,6 +88,12 @@ export class Preview {
     this.#sql = sql;
     if (sql && (start || wasOn)) this.#start();
     else this.#stop();
+  }
+
+  /** @param {boolean} outdated Whether the editor has moved on to SQL that cannot run. */
+  setOutdated(outdated) {
+    this.#outdated = outdated;
+    this.#draw();
   }
 
   #isOn() {
@@ -131,7 +138,7 @@ export class Preview {
 
   /** A query that fails on the way says why in its last line. @param {string} refusal */
   #finish(refusal) {
-    const failed = this.#waiting.at(-1)?.startsWith('{"error":');
+    const failed = this.#waiting.at(-1)?.match(/^\{"error":".*","failed":true\}$/s);
     if (failed) this.#total--;
     this.#error = failed ? parseJson(this.#waiting.pop() ?? "").error : refusal;
     this.#state = "finished";
@@ -174,6 +181,7 @@ export class Preview {
       button(this.#isOn() ? "Stop" : "Run", () => (this.#isOn() ? this.#stop() : this.#start()),
         { key: "run", class: "small", disabled: !this.#sql }),
     ],
+    this.#outdated && this.#state !== "stopped" && notice("warn", "This is the last query that had no error."),
     this.#error && notice("bad", h("pre", {}, this.#error)),
     this.#total > this.#read + this.#waiting.length &&
       notice("warn", h("strong", {}, "Sampling. "), "Rows come faster than this page shows them."),

@@ -32,6 +32,11 @@ function previewSql(sql, { statements }) {
   return streams.length > 0 ? `WITH ${streams.join(", ")} SELECT * FROM (${last})` : last;
 }
 
+/** What, run again, would replace it. @param {Rule} object */
+function editableSql({ file, sql }) {
+  return `${file ? sql : sql.replace(CREATE, "CREATE OR REPLACE $1 ")};`;
+}
+
 /** @param {Change} change */
 function describe({ result, kind, name, state }) {
   const outcome = { kept: ", and kept its state", reset: ", and reset its state" }[state ?? ""] ?? "";
@@ -49,7 +54,7 @@ let news = "";
 export function showEditor(root, { kind, object, onChange }, signal) {
   const subject = object ? `${kind} ${object.name}` : "";
   const file = object?.file;
-  let saved = object ? `${file ? object.sql : object.sql.replace(CREATE, "CREATE OR REPLACE $1 ")};` : "";
+  let saved = object ? editableSql(object) : "";
   const editor = new Editor((file ? null : draftOf(subject)) ?? (saved || EXAMPLE), Boolean(file), onEdit);
   const preview = new Preview(signal);
   /** @type {Check | null} */
@@ -83,6 +88,7 @@ export function showEditor(root, { kind, object, onChange }, signal) {
     [check, checked] = [file ? { ok: true, statements: answer.statements } : answer, sql];
     editor.mark(check.at ? rangeOf(sql, check.at) : null);
     if (check.ok) preview.follow(previewSql(sql, check), isEdited() && sql !== EXAMPLE);
+    preview.setOutdated(!check.ok);
     draw();
   }
 
@@ -152,7 +158,7 @@ export function showEditor(root, { kind, object, onChange }, signal) {
   function verdict() {
     if (failure) return notice("bad", h("pre", {}, failure));
     if (done) return notice("good", done);
-    if (file) return notice("plain", "This comes from ", h("strong", {}, file), ", and is changed there.");
+    if (file) return notice("plain", "This comes from ", h("strong", {}, file), ", so it cannot be edited here.");
     if (!check) return null;
     if (check.ok) return isEdited() && check.statements.length > 0 && h("p.footnote", {}, "No errors.");
     const lines = (check.error ?? "").split("\n");
@@ -201,10 +207,19 @@ export function showEditor(root, { kind, object, onChange }, signal) {
       h("div.halves", {}, preview.element, object?.operators && h("div.stack", {}, ruleStatus(object))));
   }
 
+  /** Someone else may change it, or a reload of its file. What has been typed here stays. @param {Rule} latest */
+  function follow(latest) {
+    if (latest.sql !== object?.sql) {
+      if (!isEdited()) editor.text = editableSql(latest);
+      saved = editableSql(latest);
+    }
+    object = latest;
+  }
+
   async function refresh() {
     try {
       if (object && (kind === "rule" || kind === "table")) {
-        object = (await find(`rules/${encodeURIComponent(object.name)}`)) ?? { ...object, state: "dropped" };
+        follow((await find(`rules/${encodeURIComponent(object.name)}`)) ?? { ...object, state: "dropped" });
       }
       if (checked !== editor.text && typing === 0) await verify();
     } finally {

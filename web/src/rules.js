@@ -89,6 +89,7 @@ export function openRules(root, signal) {
     });
   }
 
+  pulse.changes.addEventListener("change", draw, { signal });
   poll(signal, 2000, refresh);
   return (parameters) => {
     const name = parameters.get("name");

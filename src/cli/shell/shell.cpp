@@ -90,6 +90,10 @@ ExitStatus run_shell(const ApiClient& client, const StatementRunner& run) {
       fmt::print(stderr, "{}", kHelp);
       continue;
     }
+    if (statement.empty() && (line.starts_with('.') || line.starts_with('\\'))) {
+      fmt::print(stderr, "There is no such command. Try help.\n");
+      continue;
+    }
     const Progress progress = progress_of(statement += line);
     if (progress == Progress::kFinished) {
       editor.remember(std::string(trim(statement)));

@@ -18,6 +18,7 @@ net::HttpResponse error_response(int status, const Error& error) {
 std::string error_line(const Error& error) {
   return JsonObject()
              .add("error", error.hint.empty() ? error.message : error.message + "\n  " + error.hint)
+             .add("failed", true)  // Tells it from a row with a column named error.
              .take() +
          '\n';
 }
