@@ -48,12 +48,20 @@ def test_a_matrix_reads_the_same_however_it_was_saved(tmp_path):
         assert (done.stdout, done.stderr) == (expected, ""), text
 
 
+@pytest.mark.parametrize("column", [0, 6])
+def test_an_empty_column_is_a_node_that_nobody_reached(tmp_path, column):
+    blank, zero = (simulate(tmp_path, table(",", [row[:column] + [cell] + row[column + 1:] for row in CELLS]))
+                   for cell in ("", "0"))
+    assert blank.stdout == zero.stdout != ""
+
+
 @pytest.mark.parametrize("text, message", [
     (table(rows=CELLS[:3] + [CELLS[3][:-1]] + CELLS[4:]), "matrix:4: the matrix is ragged"),
     (table(rows=[CELLS[0] + ["9"]] + CELLS[1:]), "matrix:1: the matrix is ragged"),
     ("0 1\n1 0 2\n2 1 0\n", "matrix:1: the matrix is ragged"),
     (table(rows=CELLS[:-1]), "not square"),
     (table(rows=CELLS[:2] + [["12ms", *CELLS[2][1:]]] + CELLS[3:]), "matrix:3: '12ms' in column 1"),
+    (table(",", labelled("abcdefg")).replace("a,0,", "a,#REF!,"), "matrix:2: '#REF!' in column 2"),
     ("0 0 0\n" * 3, "too many round trips are missing"),
     ("\n", "empty"),
 ])

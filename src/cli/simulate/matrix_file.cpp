@@ -95,10 +95,11 @@ float value_of(std::string_view cell, char separator) {
   return kWord;
 }
 
-bool is_heading(const Row& row) {
+// A line of the table's width that is mostly numbers is a row, even if a cell of it is bad.
+bool is_heading(const Row& row, std::size_t width) {
   const auto words = std::ranges::count(row.cells, kWord);
   const auto filled = std::ssize(row.cells) - std::ranges::count(row.cells, kEmpty);
-  return 2 * words >= filled || (words > 1 && row.cells[0] == kWord) ||
+  return 2 * words >= filled || (words > 1 && row.cells[0] == kWord && row.cells.size() != width) ||
          (filled == 1 && row.cells.size() == 1);
 }
 
@@ -144,8 +145,12 @@ std::pair<std::size_t, std::size_t> columns_of(std::span<const Row> rows) {
     return std::ranges::all_of(rows, [&](const Row& row) { return row.cells[column] == kind; });
   };
   std::size_t first = 0, end = rows[0].cells.size();
-  while (end - first > 1 && all(end - 1, kEmpty)) --end;
-  while (end - first > 1 && (all(first, kEmpty) || all(first, kWord))) ++first;
+  for (std::size_t column = 0; column + 1 < end && (all(column, kEmpty) || all(column, kWord)); ++column) {
+    if (all(column, kWord)) first = column + 1;
+  }
+  // An empty column that the square needs is a node that nobody reached.
+  while (end - first > rows.size() && all(end - 1, kEmpty)) --end;
+  while (end - first > rows.size() && all(first, kEmpty)) ++first;
   if (end - first == rows.size() + 1 &&
       counts_up(rows.size(), [&](std::size_t i) { return rows[i].cells[first]; }))
     ++first;
@@ -175,7 +180,8 @@ Result<MatrixFile> read_matrix(const std::string& path) {
     });
   }
   while (!lines.empty() && lines.back().cells == std::vector{kWord}) lines.pop_back();
-  std::span<const Row> rows(std::ranges::find_if_not(lines, is_heading), lines.end());
+  const auto is_above_table = [&](const Row& row) { return is_heading(row, lines.back().cells.size()); };
+  std::span<const Row> rows(std::ranges::find_if_not(lines, is_above_table), lines.end());
   if (is_numbered_header(rows)) rows = rows.subspan(1);
   if (rows.size() < 2) return fail("{} needs a row of round trips for each of at least 2 nodes", path);
   if (rows.size() > kMaxMatrixNodes) return fail("{} has more than {} nodes", path, kMaxMatrixNodes);
