@@ -49,7 +49,7 @@ def main() -> None:
     print_table(["Matrix", *STRATEGIES], [strategies(weir, matrix) for matrix in args.matrices])
     print_table(["Flags", "Off", "On", "Saving"], [
         saving(weir, first, "--reuse", 2), saving(weir, first, "--reuse", 4),
-        saving(weir, first, "--decompose"), saving(weir, first, "--decompose", "--producers", 16)])
+        saving(weir, first, "--decompose"), saving(weir, first, "--decompose", "--selectivity", 0.01)])
     for later in args.matrices[1:2]:
         rounds = simulate(weir, "--latency", first, "--then", later)
         print_table(["Pings", "Above optimal", "Unmoved", "Moves"], [

@@ -20,6 +20,7 @@ struct Surroundings {
   std::string host;  // For a new stage, the node that creates it.
   std::vector<Traffic> inputs, outputs;
   std::uint64_t state_bytes = 0;
+  double cores = 0;  // What its own thread has used since the last review.
 };
 
 struct Advice {

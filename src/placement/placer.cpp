@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "placement/routing.h"
 #include "placement/shortlist.h"
@@ -29,7 +30,7 @@ class Search {
     while (choice_.probes < probes) {
       const std::optional<Peer> next = shortlist.take_next();
       if (!next) break;
-      probe(*next, shortlist);
+      if (!probe(*next, shortlist)) fall_back_on_ends(shortlist, probes);
     }
     if (!best_) return std::nullopt;
     if (host) choice_.move_round_trip = predicted_round_trip(host->self, *best_);
@@ -63,6 +64,18 @@ class Search {
     return peers;
   }
 
+  // Links may be missing for a whole site, which would use up the probes. So one end is made sure of.
+  void fall_back_on_ends(Shortlist& shortlist, std::size_t probes) {
+    if (std::exchange(fell_back_, true)) return;
+    std::vector<Spring> ends = springs_;
+    std::ranges::sort(ends, {}, [&](const Spring& one) { return predicted_usage(springs_, one.end); });
+    for (const Spring& spring : ends) {
+      const auto known = reaches_all_.find(spring.end.id);
+      if (choice_.probes == probes) return;
+      if (known == reaches_all_.end() ? probe(spring.end, shortlist).has_value() : known->second) return;
+    }
+  }
+
   static double usage_of(std::span<const Spring> springs, std::span<const double> round_trips) {
     double usage = 0;
     for (std::size_t i = 0; i < springs.size(); ++i) usage += springs[i].rate * round_trips[i];
@@ -73,13 +86,15 @@ class Search {
     ++choice_.probes;
     shortlist.strike(peer.id);
     const std::optional<std::vector<double>> round_trips = overlay_.probe(peer.id, ends_);
+    reaches_all_[peer.id] = round_trips.has_value();
     if (!round_trips) return std::nullopt;
     shortlist.on_probed(peer, usage_of(springs_, *round_trips));
 
     const bool reuses = std::ranges::count(demand_.equals, peer.id) > 0;
     const std::vector<Spring>& springs = reuses ? output_springs_ : springs_;
     Offer offer{peer.id, usage_of(springs, *round_trips), predicted_usage(springs, peer), 0, reuses};
-    const double load = std::min(1.0, peer.load + (peer.id == demand_.host ? 0 : demand_.load));
+    const double added = peer.id == demand_.host ? -demand_.shed : demand_.shed + demand_.load;
+    const double load = std::min(1.0, peer.load + added);
     // Sharing saves work too, so it wins a near tie.
     offer.cost = offer.usage + choice_.rate * (reuses ? -kLeastShortening : load_distance(load));
     offer.output_usage = usage_of(output_springs_, *round_trips);
@@ -97,6 +112,8 @@ class Search {
   std::vector<NodeId> ends_;
   std::vector<const View*> views_;
   std::vector<Spring> springs_, output_springs_;
+  std::map<NodeId, bool> reaches_all_;  // Of each node probed.
+  bool fell_back_ = false;
   std::optional<Peer> best_;
   Choice choice_;
 };

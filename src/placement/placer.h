@@ -22,6 +22,9 @@ struct Demand {
   double load = 0;             // What it adds to its host's, so that it does not flee from itself.
   // Where an equal operator runs already. Its producers know, since they feed it.
   std::vector<NodeId> equals;
+  // The load of operators that have just left its host, which no node's figure shows yet. They may have
+  // gone to any candidate, so that a host's operators do not all descend on one.
+  double shed = 0;
 };
 
 // A node that has been probed.

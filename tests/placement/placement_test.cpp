@@ -128,29 +128,32 @@ TEST_F(Sites, AnEqualOperatorIsReusedOnlyWhenThatIsCheaper) {
   EXPECT_FALSE(place(demand, network)->best.reuses);
 }
 
-TEST_F(Sites, SourcesThatPullApartGetAPartialAtEachSite) {
-  const Demand demand{{{0, 100}, {1, 100}, {2, 100}, {6, 100}, {7, 100}, {8, 100}}, {{4, 120}}};
-  const Offer whole = place(demand, network)->best;
-  const Decomposition plan = *decompose(demand, whole, 120, network);
-  ASSERT_EQ(plan.parts.size(), 2);
-  for (const Part& part : plan.parts) {
-    EXPECT_EQ(part.inputs.size(), 3);
-    for (const Flow& input : part.inputs) EXPECT_EQ(input.node / 3, part.node / 3);
-  }
-  EXPECT_LT(plan.usage, whole.usage / 2);
-  EXPECT_FALSE(decompose(demand, whole, 600, network));
+TEST_F(Sites, AnOperatorStaysOnceOthersHaveTakenTheLoadAway) {
+  network.set_load(4, 0.9);
+  Demand demand{.inputs = {{4, 900}}, .outputs = {{0, 10}}, .host = 4, .load = 0.3};
+  EXPECT_EQ(place(demand, network)->best.node, 3);
+  demand.shed = 0.3;
+  EXPECT_EQ(place(demand, network)->best.node, 4);
 }
 
-TEST(Decomposition, RelievesAnOverloadedHostOfItsOwnSite) {
-  const Matrix matrix(3, along({0, 1, 2}));
-  SimulatedNetwork network(matrix, 1);
-  network.survey(100);
-  const Demand demand{{{0, 100}, {2, 100}}, {{1, 95}}, 1};
-  EXPECT_FALSE(decompose(demand, *place(demand, network)->present, 95, network));
-  network.set_load(1, 1);
-  const auto plan = decompose(demand, *place(demand, network)->present, 95, network);
-  ASSERT_TRUE(plan);
-  EXPECT_TRUE(plan->direct.empty());
+TEST(Decomposition, ASourceSummarisesForAHostThatIsFarOrOverloadedAndDoesNotWaver) {
+  EXPECT_TRUE(is_worth_summarising(5, 0, false));
+  EXPECT_FALSE(is_worth_summarising(0.5, 0.5, false));
+  EXPECT_TRUE(is_worth_summarising(0.5, 0.9, false));
+  EXPECT_FALSE(is_worth_summarising(3, 0, false));
+  EXPECT_TRUE(is_worth_summarising(3, 0, true));
+}
+
+TEST(Studies, SummariesSaveOnlyWhereTheyAreSmallerThanRows) {
+  // Five nodes, all 10 ms apart. The host is one producer, so three others and the output cross a link.
+  const Matrix star(5, std::vector<float>(25, 10));
+  const Saving small = *study_decomposition({.queries = 1, .runs = 1}, star);
+  EXPECT_DOUBLE_EQ(small.off.usage.back(), 10 * (3 * 2000 + 1000));
+  EXPECT_DOUBLE_EQ(small.on.usage.back(), 10 * (3 * 1000 + 1000));
+  EXPECT_EQ(small.on.operators, 4);
+  const Saving large = *study_decomposition({.queries = 1, .runs = 1, .selectivity = 0.3}, star);
+  EXPECT_EQ(large.on.usage, large.off.usage);
+  EXPECT_EQ(large.on.operators, 1);
 }
 
 Choice choice_of(double present, double best) {
@@ -182,6 +185,18 @@ TEST(Studies, WeirIsNearOptimalWithinItsBudget) {
   EXPECT_LT(result.scores[0].usage_penalty, std::min(0.05, result.scores[1].usage_penalty / 2));
   EXPECT_LE(result.most_neighbours, 32);
   EXPECT_LE(result.most_probes, 16);
+}
+
+TEST(Studies, ProbesAreNotAllSpentOnASiteWhoseOwnLinksAreMissing) {
+  constexpr std::size_t kNodes = 100;
+  const Matrix sites = Matrix::synthetic(5, 1);
+  std::vector<float> samples;
+  for (NodeId a = 0; a < kNodes; ++a) {
+    for (NodeId b = 0; b < kNodes; ++b) samples.push_back(sites.sample(a % 5, b % 5));
+  }
+  const Comparison result = *compare_strategies({.queries = 100, .runs = 1}, Matrix(kNodes, samples));
+  EXPECT_LT(result.scores[0].usage_penalty, 0.01);
+  EXPECT_LE(result.most_probes, kMaxProbes);
 }
 
 TEST(Studies, OperatorsFollowAChangeOfNetworkAndThenStopMoving) {

@@ -1,8 +1,9 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <atomic>
 
-#include "server/placement/mesh_overlay.h"
+#include "cluster/steering.h"
+#include "server/placement/stage_advisor.h"
 
 namespace weir::server {
 namespace {
@@ -15,6 +16,8 @@ struct Wires {
   std::mutex mutex;
   std::map<std::string, mesh::Network::Handler, std::less<>> handlers;
   std::atomic<int> probes = 0;
+  std::atomic<bool> far_echoes_slowly = false;  // Only what "far" itself times then takes longer.
+  std::atomic<bool> far_is_frozen = false;
 };
 
 class Signals final : public mesh::Network {
@@ -24,8 +27,12 @@ class Signals final : public mesh::Network {
   const mesh::Member& self() const override { return wires_.members[index_]; }
   std::vector<mesh::Member> members() const override { return wires_.members; }
   void signal(const mesh::Site&, std::string_view subject, std::string_view bytes) override {
+    if (subject.ends_with("far") && wires_.far_is_frozen) return;
+    const auto kind = static_cast<Letter::Kind>(bytes[1]);
+    if (self().name == "far" && wires_.far_echoes_slowly && kind <= Letter::Kind::kEcho)
+      std::this_thread::sleep_for(std::chrono::milliseconds(4 * kFarMs));
     if (subject.ends_with("far")) std::this_thread::sleep_for(std::chrono::milliseconds(kFarMs));
-    if (bytes[1] == static_cast<char>(Letter::Kind::kProbe)) ++wires_.probes;
+    if (kind == Letter::Kind::kProbe) ++wires_.probes;
     std::unique_lock lock(wires_.mutex);
     const auto handler = wires_.handlers.find(subject);
     if (handler == wires_.handlers.end()) return;
@@ -62,15 +69,15 @@ struct Node {
   Node(Wires& wires, std::size_t index) : network(wires, index) {}
   Signals network;
   Directory directory{network};
-  MeshOverlay overlay{network, directory};
+  MeshOverlay overlay{network, directory, [] { return 0.0; }};
 };
 
 // Nodes n0, n1... and "far".
 struct Overlays : testing::Test {
-  void start(std::size_t count) {
+  void start(std::size_t count, std::size_t first = 0) {
     for (std::size_t i = 0; i < count; ++i)
       wires.members.push_back({i + 1 < count ? fmt::format("n{}", i) : "far"});
-    for (std::size_t i = 0; i < count; ++i) nodes.emplace_back(wires, i);
+    for (std::size_t i = first; i < count; ++i) nodes.emplace_back(wires, i);
   }
   ~Overlays() override {
     for (Node& node : nodes) node.overlay.stop();
@@ -92,6 +99,70 @@ TEST_F(Overlays, ACandidateTimesTheLinksThatNobodyHasMeasured) {
     EXPECT_GT((*round_trips)[2], 0);
   }
   EXPECT_GT(wires.probes, 0);
+}
+
+TEST_F(Overlays, ALinkCostsTheMeanOfWhatItsEndsTimeAsInTheSimulator) {
+  wires.far_echoes_slowly = true;
+  start(2);
+  const placement::NodeId far = 1;
+  const auto round_trips = nodes.front().overlay.probe(Directory::kSelf, {&far, 1});
+  ASSERT_TRUE(round_trips);
+  EXPECT_GE(round_trips->front(), (kFarMs + 5 * kFarMs) / 2);
+}
+
+// Node n0 has an advisor, and is 95% busy.
+struct Advisors : Overlays {
+  Advisors() {
+    start(3, 1);
+    advisor.emplace(network, PlacementConfig{}, [] { return 0.95; });
+  }
+  ~Advisors() override {
+    for (Node& node : nodes) node.overlay.stop();
+  }
+
+  // Reviews a stage that n0 feeds, until the reason has these words.
+  cluster::Advice advice_once(const std::string& stage, double cores, std::string_view words) {
+    const Instant deadline = monotonic_now() + 30 * kSecond;
+    for (;;) {
+      const cluster::Advice advice = advisor->review({stage, "n0", {{"n0", 1e5}}, {}, 0, cores}, 0);
+      if (advice.reason.find(words) != std::string::npos || monotonic_now() > deadline) return advice;
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  }
+
+  Signals network{wires, 0};
+  std::optional<StageAdvisor> advisor;
+};
+
+TEST_F(Advisors, ALoneStageLeavesANodeThatOtherWorkOverloads) {
+  const cluster::Advice advice = advice_once("light", 0.001, "moved from");
+  EXPECT_NE(advice.host, "n0");
+  EXPECT_THAT(advice.reason, testing::HasSubstr("n0 was 95% busy"));
+}
+
+TEST_F(Advisors, AStageThatIsItselfTheLoadStays) {
+  EXPECT_THAT(advice_once("heavy", 1e6, "the cheapest").reason, testing::HasSubstr("the cheapest"));
+}
+
+TEST_F(Advisors, ANewRuleSharesWithoutWaitingForANodeThatIsFrozen) {
+  // Had it waited for the silence of "far", it would have chosen a copy of its own.
+  wires.far_is_frozen = true;
+  EXPECT_EQ(advisor->reuse({"new", "n0", {{"n1"}}, {{"n1"}}}, {"far"}), 0);
+}
+
+TEST(SummaryTrial, GoesBackToRowsForTwoMinutesWhenSummariesAreLarger) {
+  const auto seconds_of_summaries = [](std::uint64_t summary_bytes, int seconds) {
+    cluster::SummaryTrial trial;
+    int count = 0;
+    for (bool summarising = true; seconds > 0; --seconds) {
+      count += summarising ? 1 : 0;
+      summarising = trial.review(summarising, 20'000, summarising ? summary_bytes : 20'000);
+    }
+    return count;
+  };
+  EXPECT_EQ(seconds_of_summaries(15'000, 300), 300);
+  EXPECT_EQ(seconds_of_summaries(40'000, 130), 10);
+  EXPECT_EQ(seconds_of_summaries(40'000, 260), 20);
 }
 
 TEST_F(Overlays, ALetterThatIsCutOrHoldsNonsenseIsIgnored) {

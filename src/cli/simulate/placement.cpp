@@ -44,7 +44,7 @@ Result<Workload> workload_of(const PlacementOptions& options) {
                   static_cast<std::uint64_t>(options.seed)};
 }
 
-// Only migration depends on the unit, since it ignores gains of under a millisecond.
+// Moves, reuse and summaries depend on the unit, since they ignore a gain of a few milliseconds.
 Result<Matrix> matrix_in(const std::string& path, const std::string& unit) {
   if (unit != "ms" && unit != "s" && unit != "us" && !unit.empty()) return fail("--unit is s, ms or us");
   MatrixFile file = WEIR_TRY(read_matrix(path));

@@ -3,13 +3,14 @@
 #include <limits>
 #include <random>
 
+#include "placement/overlay.h"
+
 namespace weir::placement {
 
 double Matrix::round_trip(NodeId a, NodeId b) const {
   if (a == b) return 0;
-  const double there = sample(a, b), back = sample(b, a);
-  if (there > 0 && back > 0) return (there + back) / 2;
-  return there + back > 0 ? there + back : std::numeric_limits<double>::infinity();
+  const double timed = link_round_trip(sample(a, b), sample(b, a));
+  return timed > 0 ? timed : std::numeric_limits<double>::infinity();
 }
 
 // No coordinates fit it exactly: each pair of carriers has a detour of its own, and so has each link.

@@ -31,11 +31,30 @@ NodeId random_host(const Demand& query, const Matrix& matrix, std::mt19937_64& r
   }
 }
 
-double usage_of(const Decomposition& plan, const Demand& query, const Matrix& matrix) {
-  double usage = usage_at({plan.direct, query.outputs}, plan.root, matrix);
-  for (const Part& part : plan.parts)
-    usage += usage_at({part.inputs, {{plan.root, part.summary_rate}}}, part.node, matrix);
-  return usage;
+// The operator as it is fed once each source that gains by it sends summaries.
+Demand with_summaries(Demand query, Overlay& overlay) {
+  const double summary_rate = query.outputs.front().rate;
+  for (Flow& input : query.inputs) {
+    const auto round_trips = overlay.probe(input.node, {&*query.host, 1});
+    if (round_trips && is_worth_summarising(round_trips->front(), 0, false))
+      input.rate = std::min(input.rate, summary_rate);
+  }
+  return query;
+}
+
+// Summaries change the rates, and so perhaps the best host.
+Demand decomposed(Demand query, Overlay& overlay) {
+  Migration migration;
+  for (std::size_t round = 0; round < kRecoveryRounds; ++round) {
+    const std::optional<Choice> choice = place(with_summaries(query, overlay), overlay);
+    const Verdict verdict = migration.consider(choice, kStateBytes);
+    if (verdict == Verdict::kMove) {
+      query.host = choice->best.node;
+    } else if (verdict != Verdict::kConfirming) {
+      break;
+    }
+  }
+  return with_summaries(query, overlay);
 }
 
 struct Running {
@@ -142,15 +161,15 @@ Result<Saving> study_decomposition(const Workload& workload, const Matrix& matri
   for (std::size_t run = 0; run < workload.runs; ++run) {
     SimulatedNetwork network = surveyed(matrix, random);
     for (std::size_t i = 0; i < workload.queries; ++i) {
-      const Demand query = WEIR_TRY(draw_query(workload, matrix, random));
-      const std::optional<Choice> choice = place(query, network);
-      const double whole = usage_at(query, host_of(choice, query), matrix);
-      const std::optional<Decomposition> plan =
-          choice ? decompose(query, choice->best, query.outputs.front().rate, network) : std::nullopt;
-      saving.off.add(whole);
+      Demand query = WEIR_TRY(draw_query(workload, matrix, random));
+      query.host = host_of(place(query, network), query);
+      saving.off.add(usage_at(query, *query.host, matrix));
       ++saving.off.operators;
-      saving.on.add(plan ? usage_of(*plan, query, matrix) : whole);
-      saving.on.operators += 1 + (plan ? plan->parts.size() : 0);
+      const Demand fed = decomposed(query, network);
+      saving.on.add(usage_at(fed, *fed.host, matrix));
+      ++saving.on.operators;
+      for (std::size_t p = 0; p < fed.inputs.size(); ++p)
+        saving.on.operators += fed.inputs[p].rate < query.inputs[p].rate ? 1 : 0;
     }
   }
   return saving;

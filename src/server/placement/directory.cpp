@@ -18,7 +18,8 @@ void Directory::refresh() {
     const auto [entry, is_new] = numbers_.try_emplace(member.name, members_.size());
     if (is_new) members_.emplace_back();
     members_[entry->second] = member;
-    if (entry->second != kSelf && member.state == mesh::Member::State::kUp) others_up_.push_back(entry->second);
+    if (entry->second != kSelf && member.state == mesh::Member::State::kUp)
+      others_up_.push_back(entry->second);
   }
 }
 

@@ -11,7 +11,7 @@ struct Letter {
     kPing,   // From a node that counts the receiver as a neighbour.
     kEcho,   // Only to time the round trip.
     kView,   // The answer lists the receiver's contacts.
-    kProbe,  // Lists ends. The answer lists those that the receiver reached, with their round trips.
+    kProbe,  // Lists ends. The answer has the receiver's round trip to each, or 0.
     kAnswer,
   };
   Kind kind = Kind::kPing;

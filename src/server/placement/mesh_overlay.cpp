@@ -1,9 +1,6 @@
 #include "server/placement/mesh_overlay.h"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <ctime>
 
 namespace weir::server {
 namespace {
@@ -15,33 +12,26 @@ using Kind = Letter::Kind;
 
 constexpr Micros kPatience = 1500 * kMillisecond;
 constexpr int kProbeSamples = 2;
+constexpr Micros kProbePatience = (kProbeSamples + 1) * kPatience;
 constexpr std::size_t kMostWaiting = 64;
 // Pings are brisk until the coordinates have settled. Then all neighbours take about kRound.
 constexpr Micros kBriskPing = 100 * kMillisecond, kRound = 16 * kSecond, kSlowestPing = 4 * kSecond;
 constexpr Micros kKeepUnsettled = kSecond, kKeepSettled = 10 * kSecond;
-constexpr double kLoadMemorySeconds = 5;
 
 std::string subject_of(const std::string& node) { return "place." + node; }
 
-float round_trip_in(const View& view, NodeId node) {
-  const auto found = std::ranges::find(view.contacts, node, [](const Contact& one) { return one.peer.id; });
-  return found == view.contacts.end() ? 0 : found->round_trip;
+float round_trip_in(std::span<const Contact> contacts, NodeId node) {
+  const auto found = std::ranges::find(contacts, node, [](const Contact& one) { return one.peer.id; });
+  return found == contacts.end() ? 0 : found->round_trip;
 }
-
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
-}
-
-double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 }  // namespace
 
-MeshOverlay::MeshOverlay(mesh::Network& network, Directory& directory)
+MeshOverlay::MeshOverlay(mesh::Network& network, Directory& directory, LoadGauge load)
     : network_(network),
       directory_(directory),
       surveyor_(Directory::kSelf, std::random_device()()),
-      cpu_seconds_(cpu_seconds()) {
+      load_(std::move(load)) {
   listening_ = network.listen(network.self().site, subject_of(network.self().name),
                               [this](std::string_view bytes) { on_letter(bytes); });
   surveying_.start("weir-survey", [this] { return survey(); });
@@ -124,18 +114,8 @@ void MeshOverlay::on_letter(std::string_view bytes) {
   send(sender, std::move(answer));
 }
 
-void MeshOverlay::measure_load() {
-  const Instant now = monotonic_now();
-  if (now - load_measured_ < kSecond) return;
-  const double elapsed = static_cast<double>(now - std::exchange(load_measured_, now)) / kSecond;
-  const double before = std::exchange(cpu_seconds_, cpu_seconds());
-  const double busy = std::clamp((cpu_seconds_ - before) / elapsed / usable_cores(), 0.0, 1.0);
-  surveyor_.set_load(
-      std::lerp<double>(surveyor_.self().load, busy, std::min(1.0, elapsed / kLoadMemorySeconds)));
-}
-
 Micros MeshOverlay::survey() {
-  measure_load();
+  surveyor_.set_load(load_());
   surveyor_.step(*this);
 
   const std::lock_guard lock(mutex_);
@@ -173,69 +153,81 @@ std::optional<View> MeshOverlay::view(NodeId node) {
   return view;
 }
 
-// If either is the other's neighbour, the link has been measured and filtered already. Delay is only ever
-// added, so of two figures the lower is the truer.
-std::optional<float> MeshOverlay::known_round_trip(NodeId a, NodeId b) {
-  const std::optional<View> from = view(a), to = view(b);
-  if (!from || !to) return 0;
-  const float there = round_trip_in(*from, b), back = round_trip_in(*to, a);
-  if (there + back > 0) return there > 0 && back > 0 ? std::min(there, back) : there + back;
+// A neighbour has been measured and filtered already.
+std::optional<float> MeshOverlay::known_round_trip(const View& from, NodeId to) const {
+  if (const float measured = round_trip_in(from.contacts, to); measured > 0) return measured;
   const std::lock_guard lock(mutex_);
-  const auto kept = links_.find(std::minmax(a, b));
+  const auto kept = links_.find({from.self.id, to});
   return kept == links_.end() ? std::nullopt : std::optional(kept->second.value);
 }
 
-std::optional<std::vector<double>> MeshOverlay::probe(NodeId candidate, std::span<const NodeId> ends) {
-  std::vector<double> round_trips(ends.size());
+void MeshOverlay::have_timed(std::span<const NodeId> from, std::span<const NodeId> to, Timings& timings) {
+  if (from.empty() || to.empty()) return;
   Letter question{Kind::kProbe};
-  for (std::size_t i = 0; i < ends.size(); ++i) {
-    if (ends[i] == candidate) continue;
-    const std::optional<float> known = known_round_trip(candidate, ends[i]);
-    if (known == 0) return std::nullopt;
-    round_trips[i] = known.value_or(0);
-    if (!known) question.contacts.push_back({{ends[i]}});
-  }
-  if (question.contacts.empty()) return round_trips;
-
-  View timed;
-  if (candidate == Directory::kSelf) {
-    timed.contacts = time_links(question.contacts);
-  } else if (auto answer = ask({&candidate, 1}, question, (kProbeSamples + 1) * kPatience).front()) {
-    timed.contacts = std::move(answer->letter.contacts);
-  }
-  bool reaches_all = true;
+  for (const NodeId node : to) question.contacts.push_back({{node}});
+  const std::vector<std::optional<Answer>> answers = ask(from, question, kProbePatience);
+  const Instant now = monotonic_now();
   const std::lock_guard lock(mutex_);
-  for (std::size_t i = 0; i < ends.size(); ++i) {
-    if (ends[i] == candidate || round_trips[i] > 0) continue;
-    const float round_trip = round_trip_in(timed, ends[i]);
-    links_[std::minmax(candidate, ends[i])] = {round_trip, monotonic_now() + keep_for_};
-    round_trips[i] = round_trip;
-    reaches_all &= round_trip > 0;
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    for (const NodeId node : to) {
+      const float round_trip = answers[i] ? round_trip_in(answers[i]->letter.contacts, node) : 0;
+      timings[{from[i], node}] = round_trip;
+      // One lost letter must not be believed for the three rounds that confirm a move.
+      links_[{from[i], node}] = {round_trip, now + (round_trip > 0 ? keep_for_ : 0)};
+    }
   }
-  return reaches_all ? std::optional(round_trips) : std::nullopt;
 }
 
-std::vector<Contact> MeshOverlay::time_links(std::span<const Contact> ends) {
-  std::vector<NodeId> nodes;
-  for (const Contact& end : ends) nodes.push_back(end.peer.id);
+std::optional<std::vector<double>> MeshOverlay::probe(NodeId candidate, std::span<const NodeId> ends) {
+  const std::optional<View> own = view(candidate);
+  if (!own) return std::nullopt;
+  Timings timings;
+  const auto is_known = [&](const View& from, NodeId to) {
+    const std::optional<float> known = known_round_trip(from, to);
+    timings[{from.self.id, to}] = known.value_or(0);
+    return known.has_value();
+  };
+  std::vector<NodeId> there, back;
+  for (const NodeId end : ends) {
+    if (end == candidate) continue;
+    const std::optional<View> other = view(end);
+    if (!other) return std::nullopt;
+    if (!is_known(*own, end)) there.push_back(end);
+    if (!is_known(*other, candidate)) back.push_back(end);
+  }
+  have_timed({&candidate, 1}, there, timings);
+  have_timed(back, {&candidate, 1}, timings);
+
+  std::vector<double> round_trips;
+  for (const NodeId end : ends) {
+    round_trips.push_back(placement::link_round_trip(timings[{candidate, end}], timings[{end, candidate}]));
+    if (round_trips.back() == 0 && end != candidate) return std::nullopt;
+  }
+  return round_trips;
+}
+
+// All that wait are timed together, since every leaf may ask about one hub.
+Micros MeshOverlay::answer_probes() {
+  std::unique_lock lock(mutex_);
+  std::vector<Letter> questions = std::exchange(probes_, {});
+  lock.unlock();
+  if (questions.empty()) return kNever;
   std::map<NodeId, placement::SampleFilter> filters;
+  std::vector<NodeId> nodes;
+  for (const Letter& question : questions) {
+    for (const Contact& end : question.contacts) {
+      if (filters.try_emplace(end.peer.id).second) nodes.push_back(end.peer.id);
+    }
+  }
   for (int sample = 0; sample < kProbeSamples; ++sample) {
     for (const std::optional<Answer>& answer : ask(nodes, {Kind::kEcho}, kPatience)) {
       if (answer) filters[answer->letter.sender.id].add(answer->round_trip);
     }
   }
-  std::vector<Contact> reached;
-  for (const auto& [node, filter] : filters) reached.push_back({{node}, filter.value()});
-  return reached;
-}
-
-Micros MeshOverlay::answer_probes() {
-  std::unique_lock lock(mutex_);
-  if (probes_.empty()) return kNever;
-  const Letter question = std::move(probes_.front());
-  probes_.pop_front();
-  lock.unlock();
-  send(question.sender.id, {Kind::kAnswer, question.number, {}, time_links(question.contacts)});
+  for (Letter& question : questions) {
+    for (Contact& end : question.contacts) end.round_trip = filters[end.peer.id].value();
+    send(question.sender.id, {Kind::kAnswer, question.number, {}, std::move(question.contacts)});
+  }
   return 0;
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 
 #include "mesh/worker.h"
 #include "placement/surveyor.h"
 #include "server/placement/letter.h"
+#include "server/placement/load_gauge.h"
 
 namespace weir::server {
 
@@ -13,7 +13,7 @@ namespace weir::server {
 // as rows do, so they time the path that rows would take. Any thread may use it, and may have to wait.
 class MeshOverlay final : public placement::Overlay {
  public:
-  MeshOverlay(mesh::Network& network, Directory& directory);
+  MeshOverlay(mesh::Network& network, Directory& directory, LoadGauge load);
   ~MeshOverlay() override { stop(); }
   // Ends every wait, now and later.
   void stop();
@@ -39,7 +39,8 @@ class MeshOverlay final : public placement::Overlay {
     T value;
     Instant until = 0;
   };
-  using Link = std::pair<placement::NodeId, placement::NodeId>;
+  using Link = std::pair<placement::NodeId, placement::NodeId>;  // The first times the second.
+  using Timings = std::map<Link, float>;
 
   void send(placement::NodeId node, Letter letter);
   std::vector<std::optional<Answer>> ask(std::span<const placement::NodeId> nodes, Letter question,
@@ -47,17 +48,17 @@ class MeshOverlay final : public placement::Overlay {
   void on_letter(std::string_view bytes);
   Micros survey();
   Micros answer_probes();
-  std::vector<placement::Contact> time_links(std::span<const placement::Contact> ends);
-  std::optional<float> known_round_trip(placement::NodeId a, placement::NodeId b);
-  void measure_load();
+  std::optional<float> known_round_trip(const placement::View& from, placement::NodeId to) const;
+  // Asks each of `from` to time each of `to`.
+  void have_timed(std::span<const placement::NodeId> from, std::span<const placement::NodeId> to,
+                  Timings& timings);
 
   mesh::Network& network_;
   Directory& directory_;
 
   // Only for survey().
   placement::Surveyor surveyor_;
-  Instant load_measured_ = monotonic_now();
-  double cpu_seconds_ = 0;
+  LoadGauge load_;
 
   mutable std::mutex mutex_;
   std::condition_variable answered_;
@@ -67,7 +68,7 @@ class MeshOverlay final : public placement::Overlay {
   std::uint64_t last_number_ = 0;
   std::map<std::pair<std::uint64_t, placement::NodeId>, std::optional<Answer>> awaited_;
   std::vector<placement::Peer> callers_;
-  std::deque<Letter> probes_;
+  std::vector<Letter> probes_;
   std::map<placement::NodeId, Kept<std::optional<placement::View>>> views_;
   std::map<Link, Kept<float>> links_;  // 0 if the probe failed.
 

@@ -20,6 +20,11 @@ constexpr Micros kShortestAbsence = 3 * kSecond, kAbsence = 10 * kSecond, kForge
 // A stage that keeps coming back is chasing bursts, so each return doubles the rounds that are averaged.
 constexpr int kMemoryRounds = 5, kMostReturns = 6;
 constexpr double kAssumedSelectivity = 0.125;
+// Other threads fetch and commit for a stage. If it is rated too low, it flees its own load.
+constexpr double kCostOverOwnThread = 2;
+constexpr Micros kUntilLoadsShow = 20 * kSecond;
+// The rules that run on this node alone wait while a rule is created.
+constexpr std::chrono::milliseconds kLongestWeighing(500);
 
 double bytes_in_flight(double usage) { return usage / 2 / 1000; }
 
@@ -37,8 +42,8 @@ StageAdvisor::Stay::Stay(int returns, Instant now)
       began(now),
       reviewed(now) {}
 
-StageAdvisor::StageAdvisor(mesh::Network& network, const PlacementConfig& config)
-    : directory_(network), overlay_(network, directory_), config_(config) {
+StageAdvisor::StageAdvisor(mesh::Network& network, const PlacementConfig& config, LoadGauge load)
+    : directory_(network), overlay_(network, directory_, std::move(load)), config_(config) {
   worker_.start("weir-placement", [this] { return work(); });
 }
 
@@ -70,6 +75,7 @@ Advice StageAdvisor::review(const Surroundings& stage, Timestamp) {
   stay.inputs.add(inputs);
   stay.outputs.add(outputs);
   stay.state_bytes = static_cast<double>(stage.state_bytes);
+  stay.load = std::lerp(stay.load, share_of_cores(kCostOverOwnThread * stage.cores), 1.0 / kMemoryRounds);
   stay.reviewed = now;
 
   Advice advice = stay.advice;
@@ -89,7 +95,7 @@ Advice StageAdvisor::place(const Surroundings& stage) {
   return {stage.host, "where it was created, until its rates are known"};
 }
 
-// Nothing has been measured yet, so the sources are taken to be equal.
+// Nothing has been measured yet, so the sources are taken to be equal. In doubt, it shares.
 std::optional<std::size_t> StageAdvisor::reuse(const Surroundings& stage,
                                                const std::vector<std::string>& hosts) {
   if (const std::lock_guard lock(mutex_); !config_.reuse) return std::nullopt;
@@ -100,7 +106,13 @@ std::optional<std::size_t> StageAdvisor::reuse(const Surroundings& stage,
   for (const std::string& host : hosts) {
     if (const std::optional<NodeId> node = directory_.find(host)) demand.equals.push_back(*node);
   }
-  const std::optional<Choice> choice = placement::place(demand, overlay_);
+  const std::lock_guard lock(weighing_mutex_);
+  const auto is_done = [this](std::chrono::milliseconds wait) {
+    return weighing_.wait_for(wait) == std::future_status::ready;
+  };
+  if (weighing_.valid() && !is_done({})) return 0;
+  weighing_ = std::async(std::launch::async, [this, demand] { return placement::place(demand, overlay_); });
+  const std::optional<Choice> choice = is_done(kLongestWeighing) ? weighing_.get() : std::nullopt;
   if (!choice) return 0;
   if (!choice->best.reuses) return std::nullopt;
   return std::ranges::find(hosts, directory_.name(choice->best.node)) - hosts.begin();
@@ -122,7 +134,6 @@ std::string StageAdvisor::decompose(const Surroundings& head) {
 
 Micros StageAdvisor::work() {
   std::vector<std::string> stages, heads;
-  double all_input = 0;
   {
     const Instant now = monotonic_now();
     const std::lock_guard lock(mutex_);
@@ -130,14 +141,13 @@ Micros StageAdvisor::work() {
     std::erase_if(heads_, [&](const auto& entry) { return now - entry.second.reviewed > kForgetAfter; });
     for (auto& [stage, stay] : stays_) {
       if (std::exchange(stay.due, false)) stages.push_back(stage);
-      if (!stay.left && now - stay.reviewed < kAbsence) all_input += stay.inputs.total();
     }
     for (auto& [stage, head] : heads_) {
       if (std::exchange(head.due, false)) heads.push_back(stage);
     }
   }
   for (const std::string& stage : heads) judge_head(stage);
-  for (const std::string& stage : stages) run_round(stage, all_input);
+  for (const std::string& stage : stages) run_round(stage);
   return kWorkPeriod;
 }
 
@@ -164,26 +174,39 @@ void StageAdvisor::judge_head(const std::string& stage) {
   }
 }
 
-void StageAdvisor::run_round(const std::string& stage, double all_input) {
+double StageAdvisor::load_shed_by_others(const Stay& stay, Instant now) const {
+  double load = 0;
+  for (const auto& [stage, other] : stays_) {
+    if (&other != &stay && other.told_to_move > now - kUntilLoadsShow) load += other.load;
+  }
+  return load;
+}
+
+void StageAdvisor::run_round(const std::string& stage) {
   const double load = overlay_.own_view().self.load;
   std::unique_lock lock(mutex_);
   Stay& stay = stays_.at(stage);
   const Instant began = stay.began;
-  const double input = stay.inputs.total();
-  if (input == 0) {
+  if (stay.inputs.total() == 0) {
     stay.migration = {};
     stay.advice = {{}, "no rows are flowing", 0, 0};
     return;
   }
-  // Its part of the node's load is not measured, and is taken to be its part of the input.
-  const Demand demand{stay.inputs.flows(), stay.outputs.flows(), Directory::kSelf,
-                      load * input / std::max(input, all_input)};
+  const Demand demand{.inputs = stay.inputs.flows(),
+                      .outputs = stay.outputs.flows(),
+                      .host = Directory::kSelf,
+                      .load = std::min(load, stay.load),
+                      .shed = load_shed_by_others(stay, monotonic_now())};
   lock.unlock();
   const std::optional<Choice> choice = placement::place(demand, overlay_);
   lock.lock();
   if (stay.began != began) return;
   if (!stay.inputs.is_warm() || config_.at_consumer) stay.migration = {};
-  stay.advice = advise(demand, choice, stay.migration.consider(choice, stay.state_bytes));
+  const Verdict verdict = stay.migration.consider(choice, stay.state_bytes);
+  if (verdict == Verdict::kMove) stay.told_to_move = monotonic_now();
+  stay.advice = advise(demand, choice, verdict);
+  if (verdict == Verdict::kMove && placement::load_distance(load) > placement::kLeastShortening)
+    stay.advice.reason += fmt::format("; {} was {:.0f}% busy", directory_.name(Directory::kSelf), 100 * load);
 }
 
 Advice StageAdvisor::advise(const Demand& demand, const std::optional<Choice>& choice,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <map>
 #include <mutex>
 
@@ -16,7 +17,7 @@ namespace weir::server {
 // next round on a thread that may wait for other nodes.
 class StageAdvisor final : public cluster::Advisor {
  public:
-  StageAdvisor(mesh::Network& network, const PlacementConfig& config);
+  StageAdvisor(mesh::Network& network, const PlacementConfig& config, LoadGauge load = process_load());
   ~StageAdvisor() override;
 
   void configure(const PlacementConfig& config);
@@ -36,10 +37,10 @@ class StageAdvisor final : public cluster::Advisor {
 
     int returns;  // How often it has come back soon after leaving.
     placement::MeanRates inputs, outputs;
-    double state_bytes = 0;
+    double state_bytes = 0, load = 0;
     placement::Migration migration;
     cluster::Advice advice;
-    Instant began, reviewed;
+    Instant began, reviewed, told_to_move = kLongAgo;
     bool due = false;
     bool left = false;
   };
@@ -52,7 +53,8 @@ class StageAdvisor final : public cluster::Advisor {
 
   std::vector<placement::Flow> flows_of(const std::vector<cluster::Traffic>& traffic) const;
   Micros work();
-  void run_round(const std::string& stage, double all_input);
+  double load_shed_by_others(const Stay& stay, Instant now) const;
+  void run_round(const std::string& stage);
   void judge_head(const std::string& stage);
   cluster::Advice advise(const placement::Demand& demand, const std::optional<placement::Choice>& choice,
                          placement::Verdict verdict) const;
@@ -64,6 +66,8 @@ class StageAdvisor final : public cluster::Advisor {
   PlacementConfig config_;
   std::map<std::string, Stay> stays_;  // Only work() erases from these two.
   std::map<std::string, Head> heads_;
+  std::mutex weighing_mutex_;
+  std::future<std::optional<placement::Choice>> weighing_;  // May outlast the reuse() that began it.
   mesh::Worker worker_;
 };
 
