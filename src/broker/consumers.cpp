@@ -4,6 +4,7 @@
 
 #include "broker/condition.h"
 #include "broker/delivery.h"
+#include "broker/message_check.h"
 #include "broker/output.h"
 #include "broker/peers.h"
 #include "broker/priority.h"
@@ -46,23 +47,6 @@ void take_one(State& state, Session& session, const Entry& next, std::vector<Del
   }
   ++state.counts.messages_sent;
   batch.push_back(std::move(delivery));
-}
-
-Result<> check_message(const Message& message) {
-  constexpr std::size_t kHeaderBytes = 64;
-  if (!mqtt::is_valid_topic(message.topic))
-    return fail("'{}' is not a valid topic", message.topic.substr(0, 200));
-  if (message.qos > 2) return fail("there is no QoS {}", message.qos);
-  if (message.size() + kHeaderBytes > mqtt::kLargestPacketBytes)
-    return fail("a message is too large for MQTT");
-  if (message.properties.empty()) return {};
-  const mqtt::Properties properties{message.properties};
-  if (const auto valid = mqtt::validate(properties, mqtt::PacketType::kPublish); !valid)
-    return fail("{}", valid.error().detail);
-  std::string forwarded;
-  properties.append_forwarded(forwarded);
-  if (forwarded != message.properties) return fail("a message has a property that belongs to one connection");
-  return {};
 }
 
 void acknowledge(State& state, Session& session, Commit::Acknowledgement acknowledgement) {

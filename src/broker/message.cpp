@@ -1,5 +1,9 @@
 #include "broker/message.h"
 
+#include "base/stored_ranges.h"
+#include "broker/message_check.h"
+#include "mqtt/properties.h"
+#include "mqtt/topic.h"
 #include "mqtt/wire.h"
 
 namespace weir::broker {
@@ -23,6 +27,23 @@ SharedMessage share(const Message& message) {
   return {std::move(storage), copy};
 }
 
+Result<> check_message(const Message& message) {
+  constexpr std::size_t kHeaderBytes = 64;
+  if (!mqtt::is_valid_topic(message.topic))
+    return fail("'{}' is not a valid topic", message.topic.substr(0, 200));
+  if (message.qos > 2) return fail("there is no QoS {}", message.qos);
+  if (message.size() + kHeaderBytes > mqtt::kLargestPacketBytes)
+    return fail("a message is too large for MQTT");
+  if (message.properties.empty()) return {};
+  const mqtt::Properties properties{message.properties};
+  if (const auto valid = mqtt::validate(properties, mqtt::PacketType::kPublish); !valid)
+    return fail("{}", valid.error().detail);
+  std::string forwarded;
+  properties.append_forwarded(forwarded);
+  if (forwarded != message.properties) return fail("a message has a property that belongs to one connection");
+  return {};
+}
+
 void write_message(ByteWriter& out, const Message& message) {
   out.text(message.topic);
   out.text(message.payload);
@@ -35,12 +56,13 @@ void write_message(ByteWriter& out, const Message& message) {
 }
 
 Message read_message(ByteReader& in) {
-  Message message{in.text(), in.text(), in.text(), in.fixed<Timestamp>()};
+  Message message{in.text(), in.text(), in.text(), read_moment(in)};
   if (const auto expires = static_cast<Timestamp>(in.varint()); expires != 0) message.expires = expires;
   message.qos = in.fixed<std::uint8_t>();
   const auto flags = in.fixed<std::uint8_t>();
   message.retain = (flags & kRetain) != 0;
   if ((flags & kHasOrigin) != 0) message.origin = in.text();
+  if ((message.expires != kNever && !is_moment(message.expires)) || !check_message(message)) in.fail();
   return message;
 }
 

@@ -1,6 +1,7 @@
 #include "broker/records.h"
 
 #include "base/log.h"
+#include "base/stored_ranges.h"
 #include "broker/condition.h"
 #include "broker/peers.h"
 #include "broker/sessions.h"
@@ -12,10 +13,15 @@ using store::Change;
 
 enum ConsumerFlag : std::uint8_t { kLogQos0 = 1, kOnlyHere = 2, kPeer = 4 };
 
+// A session's id is a sequence number, and shares a queue's signed 64 bits with a channel.
+constexpr Sequence kSequenceLimit = Sequence{1} << 55;
+constexpr std::uint32_t kLargestSubscriptionId = 268'435'455;
+
 std::string subscription_key(const Session& session, std::string_view text) {
   return store::ordered_key(session.id).append(text);
 }
 
+// Zero, which no session has, if the key is too short.
 SessionId id_in(std::string_view key) { return __builtin_bswap64(ByteReader(key).fixed<SessionId>()); }
 
 template <typename Write>
@@ -159,7 +165,7 @@ Group seal(State& state) {
 
 bool read_next_sequence(State& state, const store::KeyValue& record) {
   state.next_sequence = ByteReader(record.value).varint();
-  return record.key == kNextSequenceKey && state.next_sequence > 0;
+  return record.key == kNextSequenceKey && state.next_sequence > 0 && state.next_sequence < kSequenceLimit;
 }
 
 bool read_channels(State& state, const store::KeyValue& record) {
@@ -172,7 +178,11 @@ bool read_channels(State& state, const store::KeyValue& record) {
 bool read_session(State& state, const store::KeyValue& record) {
   ByteReader in(record.value);
   const std::string_view name = in.text();
-  Session& session = create_session(state, name, in.fixed<bool>(), id_in(record.key));
+  const bool local = in.fixed<bool>();
+  const SessionId id = id_in(record.key);
+  if (id == 0 || id >= state.next_sequence || record.key.size() != sizeof id || state.find_named(name, local))
+    return false;
+  Session& session = create_session(state, name, local, id);
   session.durable = true;
   if (session.local) {
     const auto flags = in.fixed<std::uint8_t>();
@@ -184,7 +194,7 @@ bool read_session(State& state, const store::KeyValue& record) {
   if (in.fixed<bool>()) session.username = in.text();
   session.expiry_seconds = in.fixed<std::uint32_t>();
   // A client that was connected when the server died is taken to have left at the restart.
-  const auto left = in.fixed<Timestamp>();
+  const Timestamp left = read_moment(in, kNever);
   if (left == kNever) state.journal.note_record(session);
   session.since = std::min(left, state.now.wall);
   session.left = state.now.instant - (state.now.wall - session.since);
@@ -202,7 +212,9 @@ bool read_subscription(State& state, const store::KeyValue& record) {
   const Subscription subscription{{in.fixed<std::uint8_t>(), in.fixed<bool>(), in.fixed<bool>()},
                                   static_cast<std::uint32_t>(in.varint()),
                                   std::string(in.text())};
-  if (!in.ok() || !parse_filter(text, session->local != nullptr)) return false;
+  if (!in.ok() || !parse_filter(text, session->local != nullptr) || subscription.options.qos > 2 ||
+      subscription.identifier > kLargestSubscriptionId)
+    return false;
   if (const auto added = compile_and_subscribe(state, *session, text, subscription); !added)
     log::error("'{}' has lost its subscription to '{}': {}", session->name, text, added.error().message);
   return true;
@@ -214,17 +226,20 @@ bool read_progress(State& state, const store::KeyValue& record) {
   ByteReader in(record.value);
   session->queues.resize(in.count());
   for (Queue& queue : session->queues) queue.acknowledged_through = in.varint();
-  session->window = mqtt::SendWindow<Entry>(in.fixed<std::uint16_t>());
+  const auto first_id = in.fixed<std::uint16_t>();
+  if (first_id == 0 || session->queues.size() > std::size_t{1} << 8 * sizeof(ChannelId)) return false;
+  session->window = mqtt::SendWindow<Entry>(first_id);
   for (std::size_t slots = in.count(); slots > 0; --slots) {
     const auto awaiting = in.fixed<mqtt::Awaiting>();
     Entry entry;
     entry.channel = in.fixed<ChannelId>();
     entry.sequence = in.varint();
+    if (awaiting > mqtt::Awaiting::kPubcomp) return false;
     session->window.add(std::move(entry), awaiting);
   }
   session->unreleased.resize(in.count());
   for (std::uint16_t& packet_id : session->unreleased) packet_id = in.fixed<std::uint16_t>();
-  return in.ok();
+  return in.ok() && std::ranges::is_sorted(session->unreleased);
 }
 
 bool read_retained(State& state, const store::KeyValue& record) {

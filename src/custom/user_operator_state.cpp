@@ -1,4 +1,5 @@
 // The part of UserOperator that saves, loads and merges.
+#include "base/stored_ranges.h"
 #include "custom/user_operator.h"
 #include "data/json.h"
 
@@ -40,10 +41,10 @@ void UserOperator::save_shared(ByteWriter& out) const {
 
 void UserOperator::load_shared(ByteReader& in) {
   if (in.at_end()) return;
-  latest_ = in.fixed<Timestamp>();
+  latest_ = read_moment(in, kLongAgo);
   for (std::size_t left = in.count(); left > 0; --left) {
-    backlog_.push_back(
-        {std::string(in.text()), std::string(in.text()), in.fixed<Timestamp>(), in.fixed<Timestamp>()});
+    backlog_.push_back({std::string(in.text()), std::string(in.text()), read_moment(in, kLongAgo),
+                        as_watermark(in.fixed<Timestamp>())});
     backlog_bytes_ += backlog_.back().bytes();
   }
 }
@@ -88,7 +89,7 @@ std::unique_ptr<operators::Partial> UserOperator::make_partial() const {
 bool UserOperator::merge(std::string_view summary, Turn& turn) {
   ByteReader in(summary);
   const std::string_view key = in.text();
-  const auto time = in.fixed<Timestamp>();
+  const Timestamp time = read_moment(in, kLongAgo);
   const std::optional<Value> state = parse_json(in.text(), turn.arena);
   if (!in.ok() || !state || !declaration().merges) return false;
   std::string json;

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "data/encoding.h"
 #include "data/json.h"
+#include "data/json_check.h"
 #include "data/json_cursor.h"
 
 namespace weir {
@@ -99,6 +100,17 @@ std::optional<Value> parse_json(std::string_view text, Arena& arena) {
   if (text[0] != '{' && text[0] != '[' && !is_digit(text.back())) return std::nullopt;
   const std::string respelt = respell_numbers(text);
   return respelt == text ? std::nullopt : parse_strictly(arena.copy(respelt), arena);
+}
+
+bool is_json_value(std::string_view text) {
+  if ((!text.starts_with('[') && !text.starts_with('{')) || (!text.ends_with(']') && !text.ends_with('}')) ||
+      text.find('\n') != std::string_view::npos)
+    return false;
+  if (const auto error = parse(text).error(); error != simdjson::DEPTH_ERROR)
+    return error == simdjson::SUCCESS;
+  simdjson::dom::parser deep;
+  return deep.allocate(text.size(), text.size()) == simdjson::SUCCESS &&
+         deep.parse(text.data(), text.size()).error() == simdjson::SUCCESS;
 }
 
 std::string explain_invalid_json(std::string_view text) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <filesystem>
+#include <map>
 
 #include "base/text.h"
 #include "data/encoding.h"
@@ -11,12 +13,19 @@
 namespace weir {
 namespace {
 
-// The name is looked up as a file, so it must not be able to leave the zone database.
+// The name is looked up as a file, so it must not be able to leave the zone database. It may come from a
+// message, and Abseil remembers every name that it is asked for, so it is asked only for the one spelling of
+// a file.
 bool is_zone_name(std::string_view name) {
   const auto allowed = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '/' || c == '_' || c == '-' || c == '+';
   };
-  return !name.empty() && name[0] != '/' && std::all_of(name.begin(), name.end(), allowed);
+  if (name.empty() || name[0] == '/' || name.find("//") != name.npos || !std::ranges::all_of(name, allowed))
+    return false;
+  const char* folder = std::getenv("TZDIR");
+  std::error_code absent;
+  return std::filesystem::is_regular_file(
+      fmt::format("{}/{}", folder && *folder ? folder : "/usr/share/zoneinfo", name), absent);
 }
 
 }  // namespace
@@ -27,9 +36,13 @@ struct Zone::Rules {
 
 Result<Zone> Zone::named(std::string_view name) {
   if (equals_ignoring_case(name, "UTC") || name == "Z") return Zone();
+  thread_local std::map<std::string, Zone, std::less<>> by_name;
+  if (const auto known = by_name.find(name); known != by_name.end()) return known->second;
   absl::TimeZone rules;
   TimeScanner scanner(name);
-  if (const std::optional<Micros> offset = scanner.offset(); offset && scanner.at_end()) {
+  const std::optional<Micros> offset = scanner.offset();
+  const bool is_offset = offset && scanner.at_end();
+  if (is_offset) {
     rules = absl::FixedTimeZone(static_cast<int>(*offset / kSecond));
   } else if (!is_zone_name(name) || !absl::LoadTimeZone(std::string(name), &rules)) {
     return fail("unknown time zone '{}': use a name such as 'Europe/Berlin' or an offset such as '+01:00'",
@@ -37,6 +50,7 @@ Result<Zone> Zone::named(std::string_view name) {
   }
   Zone zone;
   zone.rules_ = std::make_shared<const Rules>(Rules{rules});
+  if (!is_offset) by_name.emplace(name, zone);
   return zone;
 }
 

@@ -1,4 +1,5 @@
 // The half of Engine that changes which flows there are.
+#include "base/stored_ranges.h"
 #include "dataflow/engine.h"
 #include "plan/udp.h"
 
@@ -141,8 +142,8 @@ void Engine::save(ByteWriter& out) const {
 }
 
 void Engine::load(ByteReader& in) {
-  now_ = in.fixed<Timestamp>();
-  max_wait_ = in.fixed<Micros>();
+  now_ = read_moment(in, kLongAgo);
+  max_wait_ = read_moment(in);
   for (std::size_t left = in.count(); left > 0; --left) {
     const auto feed = feeds_.find(in.text());
     ByteReader state(in.text());
@@ -151,11 +152,12 @@ void Engine::load(ByteReader& in) {
   }
   for (std::size_t left = in.count(); left > 0; --left) {
     const std::string name(in.text());
-    Link& link = links_[name] = {name, in.fixed<Timestamp>(), in.fixed<Timestamp>(), max_wait_, {}};
+    Link& link = links_[name] = {name, read_moment(in, kLongAgo), read_moment(in, kLongAgo), max_wait_, {}};
     for (std::size_t feeds = in.count(); feeds > 0; --feeds) {
       if (const auto feed = feeds_.find(in.text()); feed != feeds_.end()) feed->second.follow(link);
     }
   }
+  if (!in.ok()) return;
   for (Flow* flow : flows_) schedule(*flow);
 }
 

@@ -1,5 +1,6 @@
 #include "dataflow/flow.h"
 
+#include "base/stored_ranges.h"
 #include "plan/udp.h"
 
 namespace weir::dataflow {
@@ -68,7 +69,7 @@ Flow::State Flow::save() {
 bool Flow::load(const State& state) {
   auto watermark = state.watermarks.begin();
   for (Reader& reader : readers_) {
-    if (watermark != state.watermarks.end()) reader.watermark = *watermark++;
+    if (watermark != state.watermarks.end()) reader.watermark = as_watermark(*watermark++);
   }
   auto snapshot = state.operators.begin();
   for (const plan::Plan::Node& node : plan_.nodes) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "base/stored_ranges.h"
 #include "plan/source.h"
 
 namespace weir::dataflow {
@@ -61,8 +62,10 @@ class SourceClock {
     for (const Timestamp time : {highest_, highest_arrival_, reading_, latest_row_}) out.fixed(time);
   }
   void load(ByteReader& in) {
-    for (Timestamp* time : {&highest_, &highest_arrival_, &reading_, &latest_row_})
-      *time = in.fixed<Timestamp>();
+    highest_ = read_moment(in, kLongAgo);
+    highest_arrival_ = read_moment(in);
+    reading_ = as_watermark(in.fixed<Timestamp>());
+    latest_row_ = read_moment(in, kLongAgo);
   }
 
  private:

@@ -1,7 +1,6 @@
 #include "fabric/wire/messages.h"
 
 #include "fabric/settings.h"
-#include "mqtt/topic.h"
 
 namespace weir::fabric {
 namespace {
@@ -102,7 +101,7 @@ Event read_event(ByteReader& in) {
   Event event{std::vector<StreamId>(in.count())};
   for (StreamId& recipient : event.recipients) recipient = in.fixed<StreamId>();
   event.message = broker::read_message(in);
-  if (event.message.qos != 0 || event.message.retain || !mqtt::is_valid_topic(event.message.topic)) in.fail();
+  if (event.message.qos != 0 || event.message.retain) in.fail();
   return event;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <new>
 
+#include "base/stored_ranges.h"
 #include "operators/aggregate/aggregate.h"
 #include "operators/core/key.h"
 
@@ -60,7 +61,7 @@ struct Distinct {
   void load(ByteReader& in) {
     for (std::size_t left = in.count(); left > 0; --left) {
       const std::string_view key = in.text();
-      seen.emplace(key, First{seen.size(), in.fixed<Timestamp>()});
+      seen.emplace(key, First{seen.size(), read_moment(in)});
     }
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/stored_ranges.h"
 #include "data/convert.h"
 #include "operators/aggregate/aggregator_of.h"
 
@@ -23,6 +24,7 @@ struct StoredAsWords {
     const std::string_view bytes = in.text();
     if (bytes.size() != sizeof(State)) return in.fail();
     std::memcpy(static_cast<State*>(this), bytes.data(), sizeof(State));
+    if (!static_cast<const State*>(this)->is_sound()) in.fail();
   }
 };
 
@@ -31,6 +33,7 @@ struct Count : StoredAsWords<Count> {
   std::int64_t count = 0;
 
   void add(const Sample& sample, AggregateContext&) { count += sample.x.is_null() ? 0 : 1; }
+  bool is_sound() const { return is_tally(count); }
   void merge(const Count& later) { count += later.count; }
   Value result(double, AggregateContext&) const { return Value::integer(count); }
 };
@@ -75,17 +78,21 @@ struct Sum : StoredAsWords<Sum> {
     of_durations |= later.of_durations;
     add_whole(later.whole);
   }
+  bool is_sound() const { return is_tally(count); }
+  Value duration(Micros micros) const {
+    return inexact || micros < -kMaxDuration || micros > kMaxDuration ? Value() : Value::interval(micros);
+  }
   double total() const { return rest + static_cast<double>(whole); }
   Value result(double, AggregateContext&) const {
     if (count == 0) return {};
-    if (of_durations) return inexact ? Value() : Value::interval(whole);
+    if (of_durations) return duration(whole);
     return inexact ? Value::real(total()) : Value::integer(whole);
   }
 };
 
 struct Average : Sum {
   Value result(double, AggregateContext&) const {
-    if (of_durations && count > 0) return inexact ? Value() : Value::interval(whole / count);
+    if (of_durations && count > 0) return duration(whole / count);
     return count == 0 ? Value() : Value::real(total() / static_cast<double>(count));
   }
 };
@@ -94,6 +101,7 @@ struct Average : Sum {
 struct Moments : StoredAsWords<Moments> {
   double count = 0, mean_x = 0, mean_y = 0, xx = 0, yy = 0, xy = 0;
 
+  static bool is_sound() { return true; }  // Floats do not overflow.
   void merge(const Moments& later) {
     if (later.count == 0) return;
     const double dx = later.mean_x - mean_x, dy = later.mean_y - mean_y;
@@ -148,6 +156,7 @@ struct TimeWeighted : StoredAsWords<TimeWeighted> {
     const Value number = number_or_count(sample.x, context.counters.unusable);
     if (!number.is_null()) merge({{}, sample.time, sample.time, number.as_number()});
   }
+  bool is_sound() const { return (first_time == kNever || is_moment(first_time)) && is_moment(last_time); }
   void merge(const TimeWeighted& later) {
     if (later.first_time == kNever) return;
     area +=
@@ -176,6 +185,7 @@ struct Truth : StoredAsWords<Truth<kAll>> {
       ++context.counters.unusable;
     }
   }
+  bool is_sound() const { return is_tally(trues) && is_tally(falses); }
   void merge(const Truth& later) {
     trues += later.trues;
     falses += later.falses;

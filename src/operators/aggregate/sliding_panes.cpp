@@ -1,5 +1,7 @@
 #include "operators/aggregate/sliding_panes.h"
 
+#include "base/stored_ranges.h"
+
 namespace weir::operators {
 
 void SlidingPanes::push(const AggregateSet& set, std::int64_t position, Block pane) {
@@ -44,7 +46,7 @@ void SlidingPanes::save(const AggregateSet& set, ByteWriter& out) const {
 void SlidingPanes::load(const AggregateSet& set, ByteReader& in) {
   panes_.resize(in.count());
   for (Pane& pane : panes_) {
-    pane.position = in.fixed<std::int64_t>();
+    pane.position = read_moment(in);
     pane.block = set.load(in);
     if (!pane.block) in.fail();
   }

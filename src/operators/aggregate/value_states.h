@@ -175,6 +175,10 @@ struct Quantile : Kept {
     return Value::real(below +
                        (nth(std::ceil(position)).as_number() - below) * (position - std::floor(position)));
   }
+  void load(ByteReader& in) {
+    Kept::load(in);
+    if (!std::ranges::all_of(values, &Value::is_number, &OwnedValue::get)) in.fail();
+  }
 
  private:
   Value nth(double index) const {

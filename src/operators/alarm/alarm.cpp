@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/stored_ranges.h"
 #include "operators/replicas/replicated.h"
 
 namespace weir::operators {
@@ -193,7 +194,7 @@ class SilenceAlarm final : public Alarm {
   }
 
   void save_shared(ByteWriter& out) const override { out.fixed(listening_since_); }
-  void load_shared(ByteReader& in) override { listening_since_ = in.fixed<Timestamp>(); }
+  void load_shared(ByteReader& in) override { listening_since_ = as_watermark(in.fixed<Timestamp>()); }
 
   Timestamp listening_since_ = kLongAgo;
   std::uint64_t seen_version_ = 0;
@@ -212,7 +213,8 @@ std::size_t visit_raised(const Operator& step, const ColumnNames& names, std::si
   const auto* replicated = dynamic_cast<const Replicated*>(&step);
   if (replicated == nullptr || dynamic_cast<const Alarm*>(&replicated->model()) == nullptr) return 0;
   std::size_t raised = 0;
-  for (const KeyedOperator* group : replicated->instances()) raised += visit_raised(*group, names, most, visit);
+  for (const KeyedOperator* group : replicated->instances())
+    raised += visit_raised(*group, names, most, visit);
   return raised;
 }
 

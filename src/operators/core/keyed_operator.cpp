@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/stored_ranges.h"
+
 namespace weir::operators {
 
 void KeyedOperator::need_keying(ColumnList& columns) const {
@@ -113,10 +115,14 @@ bool KeyedOperator::load(const Snapshot& snapshot) {
     ByteReader in(bytes);
     while (!in.at_end()) {
       const std::string_view key = in.text();
-      if (table_.find(key) != kNoSlot) return false;
+      const auto timer = in.fixed<Timestamp>();
+      ByteReader values(key);
+      while (!values.at_end()) read_value(values);
+      if (!values.ok() || table_.find(key) != kNoSlot) return false;
+      if (!is_moment(timer) && timer != kNever && timer != kEndOfInput) return false;
       const Slot slot = table_.add(key);
       reset_key(slot);
-      table_.set_timer(slot, in.fixed<Timestamp>());
+      table_.set_timer(slot, timer);
       if (const std::uint64_t when = in.varint()) touched.emplace_back(when, slot);
       load_key(slot, in);
     }

@@ -1,5 +1,6 @@
 #include "operators/history/history.h"
 
+#include "base/stored_ranges.h"
 #include "operators/aggregate/sliding_panes.h"
 
 namespace weir::operators {
@@ -50,7 +51,7 @@ class Recent final : public Memory {
     panes_.save(shared_.set, out);
   }
   void load(ByteReader& in) override {
-    rows_ = in.fixed<std::int64_t>();
+    rows_ = read_tally(in);
     panes_.load(shared_.set, in);
   }
 

@@ -1,3 +1,4 @@
+#include "base/stored_ranges.h"
 #include "operators/aggregate/numeric_states.h"
 #include "operators/history/history.h"
 
@@ -41,7 +42,7 @@ class LastValue : public Memory {
   }
   void load(ByteReader& in) override {
     value_.assign(read_value(in));
-    time_ = in.fixed<Timestamp>();
+    time_ = read_moment(in, kNever);
   }
 
  protected:
@@ -69,6 +70,10 @@ class RowNumber final : public LastValue {
   Value step(const HistoryStep& step) override {
     remember(Value::integer(remembered().as_int() + 1), step.time);
     return remembered();
+  }
+  void load(ByteReader& in) override {
+    LastValue::load(in);
+    if (!is_tally(remembered().as_int())) in.fail();
   }
 };
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <list>
 
+#include "base/stored_ranges.h"
 #include "operators/join/stream_join.h"
 
 namespace weir::operators {
@@ -94,7 +95,7 @@ class IntervalJoin final : public KeyedBy<KeyRows, StreamJoinBase> {
 
   void load_rows(ByteReader& in, std::list<Held>& rows, std::size_t width) {
     for (std::size_t left = in.count(); left > 0; --left) {
-      rows.push_back({in.fixed<Timestamp>(), in.fixed<bool>(), StoredRow(in, width)});
+      rows.push_back({read_moment(in), in.fixed<bool>(), StoredRow(in, width)});
       bytes_ += cost(rows.back());
     }
   }

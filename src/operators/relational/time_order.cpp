@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/stored_ranges.h"
 #include "operators/core/emitter.h"
 #include "operators/core/stored_row.h"
 #include "operators/relational/relational.h"
@@ -102,8 +103,12 @@ class TimeOrder final : public Operator {
   bool load(const Snapshot& snapshot) override {
     ByteReader in(snapshot.shared);
     sequence_ = in.varint();
-    while (!in.at_end())
-      hold({in.fixed<Timestamp>(), in.fixed<std::int64_t>(), in.varint(), StoredRow(in, carried_.size())});
+    const std::size_t column = std::ranges::find(carried_, spec_.time) - carried_.begin();
+    while (!in.at_end()) {
+      Waiting waiting{read_moment(in), in.fixed<std::int64_t>(), in.varint(), StoredRow(in, carried_.size())};
+      if (waiting.row[column].as_int() != waiting.time) return false;
+      hold(std::move(waiting));
+    }
     return in.ok();
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/stored_ranges.h"
 #include "operators/window/grouping_operator.h"
 
 namespace weir::operators {
@@ -28,8 +29,8 @@ class RunningGroups : public GroupingOperator<RunningGroup> {
     aggregates_.save(states_[slot].block, out);
   }
   void load_key(Slot slot, ByteReader& in) override {
-    states_[slot].first = in.fixed<Timestamp>();
-    states_[slot].last = in.fixed<Timestamp>();
+    states_[slot].first = read_moment(in);
+    states_[slot].last = read_moment(in);
     states_[slot].block = aggregates_.load(in);
     if (!states_[slot].block) in.fail();
   }

@@ -1,5 +1,6 @@
 #include <map>
 
+#include "base/stored_ranges.h"
 #include "operators/aggregate/sliding_panes.h"
 #include "operators/window/grouping_operator.h"
 #include "operators/window/pane_summaries.h"
@@ -152,14 +153,14 @@ class TimeWindows final : public GroupingOperator<KeyWindows>, public Mergeable 
 
   void load_key(Slot slot, ByteReader& in) override {
     KeyWindows& state = states_[slot];
-    state.next_window = in.fixed<std::int64_t>();
+    state.next_window = read_moment(in);
     for (std::size_t left = in.count(); left > 0; --left) {
-      Block& block = state.open[in.fixed<std::int64_t>()];
+      Block& block = state.open[read_moment(in)];
       block = aggregates_.load(in);
       if (!block) in.fail();
     }
     state.closed.load(aggregates_, in);
-    if (tumbles() && state.open.empty()) in.fail();
+    if (tumbles() && (state.open.empty() || !state.closed.empty())) in.fail();
   }
 
   WindowGrid grid_;
