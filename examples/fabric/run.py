@@ -14,6 +14,7 @@ from clients import Clients, Event
 from testbed import HOSTS, HUB, LINKS, Testbed
 
 HERE = Path(__file__).resolve().parent
+ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Each host watches its own band of temperatures, at high load.
 BANDS = {host: (12 * i, 12 * i + 20) for i, host in enumerate(HOSTS)}
 
@@ -66,6 +67,13 @@ def suggest(testbed: Testbed) -> None:
     print(f"  OVS_RUNDIR={testbed.folder} ovs-ofctl -O OpenFlow13 dump-flows edge4", flush=True)
 
 
+def end_once(*_: object) -> None:
+    """A second Ctrl-C must not cut the cleaning up short."""
+    for ending in ENDINGS:
+        signal.signal(ending, signal.SIG_IGN)
+    sys.exit(1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     built = HERE.parents[1] / "build/release/weir"
@@ -80,8 +88,8 @@ def main() -> None:
     for program in (options.weir, "ip", "ethtool", "ovs-vswitchd", "nats-server"):
         if not shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin:/sbin"):
             parser.error(f"cannot find {program}; see docs/fabric.md")
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda *_: sys.exit(1))
+    for ending in ENDINGS:
+        signal.signal(ending, end_once)
     weir = os.path.abspath(shutil.which(options.weir) or options.weir)
     with tempfile.TemporaryDirectory(prefix="weir-fabric-") as folder:
         with Testbed(Path(folder), weir, (HERE / "weir.toml").read_text()) as testbed:

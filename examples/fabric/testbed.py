@@ -173,7 +173,8 @@ class Testbed(ExitStack):
         self.run(None, "ovsdb-tool", "create", "conf.db", "/usr/share/openvswitch/vswitch.ovsschema")
         self.spawn("ovsdb", HUB, "ovsdb-server", "conf.db", "--remote=punix:db.sock")
         self.run(None, "ovs-vsctl", "--retry", "--no-wait", "init")
-        self.spawn("vswitchd", HUB, "ovs-vswitchd", "--disable-system")
+        # At the priority that its own service gives it: a starved switch drops packets.
+        self.spawn("vswitchd", HUB, "nice", "-n", "-10", "ovs-vswitchd", "--disable-system")
         cables = [*LINKS, *((b, a) for a, b in LINKS), *((edge, host) for host, edge in HOSTS.items())]
         words = ""
         for number, switch in enumerate(SWITCHES, 1):

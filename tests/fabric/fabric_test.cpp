@@ -136,7 +136,7 @@ class World : public Simulation {
     const SwitchId id = 1 + below(switches.size());
     if (dead.erase(id) != 0) return connect(id);
     dead.insert(id);
-    switches.at(id).reboot();
+    switches.at(id).clear_flows();
     disconnect(id);
     run(Node::kSilenceTime + kSecond);  // Nobody can tell the hosts on it.
   }
@@ -159,6 +159,7 @@ TEST(Fabric, NoFalseNegativeDuplicateOrLoopOnRandomTopologies) {
     SCOPED_TRACE(seed);
     World world(seed, plane(seed % 3 == 0 ? 2000 : 24 + seed % 17, 1 << seed % 4));
     world.build_at_random();
+    if (seed % 6 == 0) world.switches.at(1).capacity = 24 + seed % 13;
     for (int round = 0; round < 6; ++round) {
       for (int change = 0; change < 8; ++change) {
         for (int more = world.below(4); more > 0; --more) world.subscribe_at_random(round % 2 == 0 ? 3 : 6);
@@ -248,6 +249,96 @@ TEST(Fabric, AFullTableLowersThatSwitchsBudget) {
               testing::ContainsRegex(R"("flow_budget":(2[4-9]|30),"coarsened":true)"));
 }
 
+TEST(Fabric, AFlowThatIsRefusedCostsNoEventAndNoRoom) {
+  World world(8, plane());
+  world.build_ring();
+  world.start();
+  for (int i = 0; i < 40; ++i) world.subscribe(world.hosts[0], {i % 7 * 8, i / 7 * 8, 0, 0});
+  world.run(kSecond);
+  ModelSwitch& full = world.switches.at(2);
+  full.capacity = full.flows();
+  // Its one flow would replace all the others.
+  world.subscribe(world.hosts[0], {});
+  for (int i = 0; i < 40; ++i) {
+    world.step(4);
+    world.publish(world.hosts[1], 0, 0);
+  }
+  world.settle_and_check();
+  EXPECT_THAT(world.controller->status(), HasSubstr(fmt::format(R"("flow_budget":{},)", full.capacity)));
+}
+
+TEST(Fabric, FlowsThatOthersRemoveComeBack) {
+  World world(9, plane());
+  world.build_ring();
+  world.switches.at(3).counts_flows = false;
+  world.start();
+  for (int i = 0; i < 10; ++i) world.subscribe_at_random(3);
+  world.run(5 * kSecond);
+  ModelSwitch& robbed = world.switches.at(2);
+  const std::size_t before = robbed.flows();
+  for (const auto remove : {&ModelSwitch::evict_longest_prefix, &ModelSwitch::clear_flows}) {
+    (robbed.*remove)();
+    world.run(3 * kSecond);
+    EXPECT_EQ(robbed.flows(), before);
+    world.settle_and_check();
+  }
+}
+
+TEST(Fabric, ASlowSwitchKeepsItsLinksAndNodes) {
+  World world(10, plane());
+  world.build_ring();
+  world.start();
+  ModelSwitch& slow = world.switches.at(2);
+  slow.turns_for_a_flow = 40;  // Three a second.
+  const std::size_t flows = slow.flows(), changes = slow.flow_mods;
+  for (int i = 0; i < 40; ++i) world.subscribe(world.hosts[0], {i % 7 * 8, i / 7 * 8, 0, 0});
+  world.run(15 * kSecond);
+  world.settle_and_check();
+  EXPECT_EQ(slow.flows(), flows + 40);
+  EXPECT_EQ(slow.flow_mods, changes + 40);
+}
+
+TEST(Fabric, NothingIsLostWhenSwitchesReconnect) {
+  World world(11, plane());
+  world.build_ring();
+  world.publishers.push_back(world.hosts.size());
+  world.add_host(1, world.settings);
+  world.start();
+  for (Host& host : world.hosts) world.subscribe(host, {});
+  world.run(Controller::kRecoveryTime);
+  world.disconnect(1);
+  world.connect(1);
+  world.churn(100);
+  world.settle_and_check();
+
+  for (SwitchId id = 1; id <= 4; ++id) world.disconnect(id);
+  for (const SwitchId id : {2, 4, 1, 3}) {
+    world.connect(id);
+    world.churn(100);
+  }
+  world.settle_and_check();
+}
+
+TEST(Fabric, AnOrdinaryNetworkThatJoinsThreeSwitchesIsLeftAlone) {
+  World world(12, plane());
+  world.build_ring();
+  for (const SwitchId id : {1, 3, 4}) world.lan.push_back(world.new_port(id));
+  for (SwitchId id = 1; id <= 4; ++id) world.connect(id);
+  for (int i = 0; i < 20; ++i) {
+    world.step();
+    ASSERT_LT(world.switches.at(1).packet_outs, 50) << "a storm of probes";
+  }
+  for (Host& host : world.hosts) world.subscribe(host, {});
+  world.settle_and_check();
+  // It would still get, and forward, what the other two sent there.
+  world.disconnect(4);
+  world.run(7 * kSecond);
+  world.settle_and_check();
+  const std::string status = world.controller->status();
+  EXPECT_THAT(status, HasSubstr(R"("switch":"0000000000000001","port":1,"peer")"));
+  EXPECT_THAT(status, testing::Not(HasSubstr(R"("switch":"0000000000000001","port":4,"peer")")));
+}
+
 TEST(Fabric, StrangersAndReplaysChangeNothing) {
   World world(5, plane());
   world.build_ring();
@@ -310,6 +401,7 @@ TEST(Fabric, DamagedOpenFlowEndsThatConnectionAlone) {
   asking.ask_features();
   asking.ask_ports();
   asking.ask_flows();
+  asking.ask_flow_count();
   asking.barrier();
   twin.connect();
   twin.receive(asking.take());

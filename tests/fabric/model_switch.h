@@ -22,19 +22,24 @@ class ModelSwitch {
 
   std::map<std::uint32_t, bool> ports;  // Whether each is up.
   std::size_t capacity = SIZE_MAX;
+  int turns_for_a_flow = 0;  // For which each change holds up the messages behind it.
+  bool counts_flows = true;
   std::size_t most_flows = 0;
   std::size_t flow_mods = 0;
+  std::size_t packet_outs = 0;
   std::string to_controller;
 
   std::size_t flows() const { return flows_.size(); }
-  bool is_idle() const { return inbox_.empty(); }
 
   void connect() {
     inbox_.clear();
     to_controller.clear();
     reply(0, 1, "");
   }
-  void reboot() { flows_.clear(); }
+  void clear_flows() { flows_.clear(); }
+  void evict_longest_prefix() {
+    flows_.erase(std::ranges::find_if(flows_, [](const auto& flow) { return flow.first.first < 60100; }));
+  }
   void set_port(std::uint32_t port, bool up) {
     ports[port] = up;
     reply(12, 0, be(2, 1) + zeros(7) + describe(port));
@@ -47,7 +52,8 @@ class ModelSwitch {
   // Gives the frames that the controller had it send.
   Copies work(std::size_t messages) {
     Copies copies;
-    for (; messages > 0 && !inbox_.empty(); --messages) {
+    if (busy_turns_ > 0) --busy_turns_;
+    for (; messages > 0 && !inbox_.empty() && busy_turns_ == 0; --messages) {
       const auto others =
           std::ranges::find_if(inbox_, [](const std::string& message) { return message[1] != 14; });
       const auto next = inbox_.begin() + (*random_)() % std::max<std::size_t>(1, others - inbox_.begin());
@@ -110,6 +116,9 @@ class ModelSwitch {
   void reply(int type, std::uint64_t xid, const std::string& body) {
     to_controller += be(4, 1) + be(type, 1) + be(8 + body.size(), 2) + be(xid, 4) + body;
   }
+  void refuse(const std::string& message, int type, int code) {
+    reply(1, at(message, 4, 4), be(type, 2) + be(code, 2) + message.substr(0, 64));
+  }
   std::string describe(std::uint32_t port) const {
     return be(port, 4) + zeros(32) + be(ports.at(port) ? 4 : 1, 4) + zeros(24);
   }
@@ -133,11 +142,12 @@ class ModelSwitch {
     const std::size_t match_size = (at(message, 50, 2) + 7) / 8 * 8;
     const std::pair key(at(message, 30, 2), message.substr(48, match_size));
     ++flow_mods;
+    busy_turns_ = turns_for_a_flow;
     if (message[25] == 4) {
       EXPECT_EQ(at(message, 16, 8), UINT64_MAX) << "a delete must name its cookie";
       flows_.erase(key);
     } else if (flows_.size() == capacity && !flows_.contains(key)) {
-      reply(1, at(message, 4, 4), be(5, 2) + be(1, 2) + message.substr(0, 64));
+      refuse(message, 5, 1);  // FLOW_MOD_FAILED, TABLE_FULL
     } else {
       EXPECT_EQ(message[25], 0);
       flows_[key] = {at(message, 8, 8), message.substr(48 + match_size)};
@@ -145,12 +155,17 @@ class ModelSwitch {
     }
   }
 
+  void packet_out(const std::string& message, Copies& copies) {
+    ++packet_outs;
+    if (!ports.at(at(message, 28, 4))) return refuse(message, 2, 4);  // BAD_ACTION, BAD_OUT_PORT
+    act(message.substr(24, at(message, 16, 2)), 0, message.substr(24 + at(message, 16, 2)), copies);
+  }
+
   void handle(const std::string& message, Copies& copies) {
     const std::uint64_t type = at(message, 1, 1), xid = at(message, 4, 4);
     if (type == 2) reply(3, xid, message.substr(8));
     if (type == 5) reply(6, xid, be(id_, 8) + zeros(16));
-    if (type == 13)
-      act(message.substr(24, at(message, 16, 2)), 0, message.substr(24 + at(message, 16, 2)), copies);
+    if (type == 13) packet_out(message, copies);
     if (type == 14) modify(message);
     if (type == 20) reply(21, xid, "");
     if (type != 18) return;
@@ -158,6 +173,8 @@ class ModelSwitch {
     const auto part = [&](const std::string& body, bool more) {
       reply(19, xid, be(kind, 2) + be(more, 2) + zeros(4) + body);
     };
+    if (kind == 2 && !counts_flows) return refuse(message, 1, 2);  // BAD_REQUEST, BAD_MULTIPART
+    if (kind == 2) return part(zeros(16) + be(flows_.size(), 4) + zeros(4), false);
     if (kind == 13)
       for (const auto& [port, up] : ports) part(describe(port), true);
     if (kind == 1) {
@@ -174,6 +191,7 @@ class ModelSwitch {
   std::uint64_t id_;
   std::mt19937* random_;
   std::deque<std::string> inbox_;
+  int busy_turns_ = 0;
   std::map<std::pair<std::uint64_t, std::string>, Flow, std::greater<>> flows_;  // By priority and match.
 };
 

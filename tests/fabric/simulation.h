@@ -32,6 +32,7 @@ class Simulation {
   std::unique_ptr<Controller> controller;
   std::map<SwitchId, ModelSwitch> switches;
   std::map<Place, Place> cables;
+  std::vector<Place> lan;  // Ports that an ordinary switch joins, which floods multicast.
   std::deque<Host> hosts;
   std::set<SwitchId> dead;
 
@@ -141,6 +142,12 @@ class Simulation {
   }
 
   void leave(Place place, const std::string& frame, std::set<Place>& entered) {
+    if (std::ranges::count(lan, place) != 0) {
+      ASSERT_TRUE(entered.insert(lan[0]).second) << "a loop or a duplicate";
+      for (const Place other : lan)
+        if (other != place) enter(other, frame, entered);
+      return;
+    }
     const auto cable = cables.find(place);
     ASSERT_TRUE(entered.insert(cable == cables.end() ? place : std::min(place, cable->second)).second)
         << "a loop or a duplicate";

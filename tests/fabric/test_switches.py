@@ -23,6 +23,7 @@ pytestmark = pytest.mark.skipif(
 
 EXAMPLE = pathlib.Path(testbed.__file__).parent
 BUDGET = 60
+BATCH = 500
 OURS = "cookie=0x7765697200000001"
 FOREIGN_FLOW = "cookie=0x7,priority=5,ip,nw_dst=192.0.2.99,actions=drop"
 RANDOM = random.Random(1)
@@ -74,9 +75,16 @@ class Plant:
         )
 
     def expect_the_fabric_to_carry(self, count):
-        # On a starved machine a node may miss beacons, and rightly take the cluster's path for a moment.
-        remote, carried = self.publish_at_random(count)
-        assert count / 4 < 0.9 * remote <= carried <= remote
+        """On a starved machine a node may miss beacons, and rightly take the cluster's path for a moment.
+        So every batch must arrive exactly, but counts only if the fabric carried all of it."""
+
+        def carries_a_batch():
+            remote, carried = self.publish_at_random(BATCH)
+            assert carried <= remote and remote > BATCH / 10
+            return carried == remote
+
+        for _ in range(count // BATCH):
+            wait_for(carries_a_batch, "the fabric to carry a whole batch")
 
     def check(self):
         with self.clients.arrival:
@@ -150,11 +158,7 @@ def test_ten_thousand_events_reach_exactly_their_subscribers(plant):
     assert status["false_positive_rate"] == network.total("false_positives_total") / status["received"] > 0
     assert any(switch["coarsened"] for switch in status["switches"])
     for name, switch in zip(testbed.SWITCHES, status["switches"]):
-        assert (
-            switch["flows"]
-            == sum(OURS in flow for flow in plant.flows(name))
-            <= BUDGET
-        )
+        assert switch["flows"] == sum(OURS in flow for flow in plant.flows(name)) <= BUDGET
 
 
 def test_what_the_fabric_cannot_carry_arrives_once_all_the_same(plant):
@@ -223,6 +227,18 @@ def test_forwarding_outlasts_the_controller_which_then_reconciles(plant):
         flow.replace(", ", ",").replace(" ", ",").strip(",") for flow in flows if OURS not in flow
     ] == [FOREIGN_FLOW]
     assert not [flow for flow in flows if re.search("9abc|arp", flow)]
+
+
+def test_deleted_flows_come_back_as_far_as_the_table_has_room(plant):
+    network, room = plant.network, 25
+    assert len(plant.flows("edge1")) > room + 1
+    limit = f"--id=@t create Flow_Table flow_limit={room + 1} -- set bridge edge1 flow_tables:0=@t"
+    network.run(None, "ovs-vsctl", "--", *limit.split())  # The foreign flow takes one place.
+    network.run(None, "ovs-ofctl", "-O", "OpenFlow13", "del-flows", "edge1", f"{OURS}/-1")
+    edge1 = testbed.SWITCHES.index("edge1")
+    wait_for(lambda: network.status()["switches"][edge1]["flow_budget"] == room, "a lower budget")
+    network.wait_until_settled(len(LINKS) - 1)
+    plant.expect_the_fabric_to_carry(500)
 
 
 def test_events_go_round_a_failed_switch(plant):

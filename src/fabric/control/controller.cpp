@@ -48,18 +48,17 @@ void Controller::join(Connection& connection, Instant now) {
   const Switch& peer = connection.peer;
   const SwitchId id = *peer.id();
   hold(now);
-  if (connection.joined)
-    return log::warning("the table of switch {:016x} is full, so its flow budget is now {}", id,
-                        peer.budget());
+  if (connection.joined) return;
   if (const auto old = switches_.find(id); old != switches_.end())
     leave(*old->second, "another connection has its datapath id", now);
+  if (switches_.empty()) recovery_end_ = now + kRecoveryTime;
   connection.joined = true;
   switches_[id] = &connection;
   topology_.add_switch(id);
   log::info("switch {:016x} joined, with {} ports up", id, peer.ports().size());
-  if (recovery_end_ == kNever) recovery_end_ = now + kRecoveryTime;
   const auto carries_events = [&](const auto& flow) { return layout_.prefix_of(flow.first).has_value(); };
-  if (std::ranges::any_of(peer.flows(), carries_events)) held_until_ = std::max(held_until_, recovery_end_);
+  if (std::ranges::any_of(peer.flows(), carries_events))
+    held_until_ = std::max({held_until_, recovery_end_, now + kRejoinTime});
   for (const Port port : peer.ports()) probe({id, port});
 }
 
@@ -101,8 +100,7 @@ void Controller::on_frame(Place place, std::string_view bytes) {
 void Controller::on_probe(Place place, const Probe& sent) {
   if (sent.round + Topology::kSilentRounds < round_) return;
   if (topology_.saw_probe(sent.from, place, round_)) probe(place);
-  for (const Place end : {place, sent.from})
-    if (hosts_.contains(end) && topology_.is_link(end)) forget_host(end, "its port leads to another switch");
+  if (topology_.leads_to_a_switch(place)) forget_host(place, "its port leads to another switch");
 }
 
 void Controller::probe(Place from) { send(from, multicast_station(kControllerAddress), Probe{from, round_}); }
@@ -113,7 +111,7 @@ void Controller::send(Place from, const Station& to, const Packet& packet) {
 }
 
 void Controller::start_round(Instant now) {
-  ++round_;
+  if (std::exchange(caught_up_, false)) ++round_;
   next_round_ = now + kSecond;
   for (auto& [id, connection] : connections_) {
     if (connection.fault) continue;

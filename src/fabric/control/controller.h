@@ -19,8 +19,10 @@ class Controller {
 
   // How long the nodes get to leave the fabric before the trees move.
   static constexpr Micros kHoldTime = 100 * kMillisecond;
-  // How long the flows of an earlier run are left alone, while the other switches and the nodes come back.
+  // After a time without any switch, how long the flows are left alone while the others come back.
   static constexpr Micros kRecoveryTime = 10 * kSecond;
+  // Those of one switch that comes back are left until its nodes, which ask every second, have heard so.
+  static constexpr Micros kRejoinTime = 2 * kSecond;
   static constexpr std::uint64_t kSilentHostRounds = 10;
 
   Controller(const Settings& settings, const std::string& key, StreamId stream);
@@ -98,9 +100,12 @@ class Controller {
   std::map<Place, Host> hosts_;
   std::map<std::string, std::uint64_t> sessions_;  // How many each node has had.
 
-  std::uint64_t round_ = 0;  // Counting these, not seconds, nobody is blamed for a pause of the controller.
+  // Silence is counted in these, not in seconds, so that no link or node is blamed for a pause of the
+  // controller, or for a switch in which probes and answers queue behind flows.
+  std::uint64_t round_ = 0;
+  bool caught_up_ = false;  // At some time in this round, no switch was busy.
   Instant next_round_ = kLongAgo;
-  Instant recovery_end_ = kNever;
+  Instant recovery_end_ = kLongAgo;
   Stage stage_ = Stage::kHeld;
   Instant held_until_ = kLongAgo;
   bool open_ = false;

@@ -18,7 +18,11 @@ void Controller::hold(Instant now) {
 // Takes each next step that no switch is holding up.
 void Controller::proceed(Instant now) {
   while (std::ranges::none_of(switches_, [](const auto& entry) { return entry.second->peer.is_busy(); })) {
-    if (std::exchange(confirming_, false)) confirm();
+    caught_up_ = true;
+    if (std::exchange(confirming_, false)) {
+      confirm();
+      if (stage_ == Stage::kHeld) hold(now);  // Word of the hold may have queued behind that batch.
+    }
     if (stage_ == Stage::kHeld) {
       if (now < held_until_) return;
       router_.set_trees(build_trees(topology_.graph(), settings_.trees));

@@ -34,7 +34,7 @@ bool Controller::admit(Place place, const Station& from, StreamId stream, const 
 }
 
 void Controller::on_request(Place place, const Station& from, StreamId stream, const Request& request) {
-  if (topology_.is_link(place)) return;
+  if (topology_.leads_to_a_switch(place)) return;
   const auto known = hosts_.find(place);
   const bool in_session =
       known != hosts_.end() && known->second.ticket == request.ticket && known->second.station == from;

@@ -1,5 +1,6 @@
 #include "fabric/control/switch.h"
 
+#include "base/log.h"
 #include "fabric/settings.h"
 
 namespace weir::fabric {
@@ -8,6 +9,7 @@ namespace {
 using namespace openflow;
 
 constexpr std::size_t kMaxFoundFlows = 1'000'000;
+constexpr std::size_t kFlowsInStep = 128;  // So that a slow switch still answers a barrier now and then.
 
 }  // namespace
 
@@ -52,6 +54,8 @@ Result<std::optional<Switch::News>> Switch::handle(Message message) {
     stage_ = Stage::kFlows;
   } else if (const auto* flows = std::get_if<FlowList>(&message); flows && stage_ == Stage::kFlows) {
     return adopt(*flows);
+  } else if (const auto* count = std::get_if<FlowCount>(&message); count && audit_) {
+    check(*count);
   } else if (const auto* port = std::get_if<PortState>(&message); port && stage_ >= Stage::kPorts) {
     WEIR_TRY(note_port(*port));
     return *port;
@@ -59,7 +63,11 @@ Result<std::optional<Switch::News>> Switch::handle(Message message) {
     return *packet;
   } else if (const auto* reply = std::get_if<BarrierReply>(&message)) {
     busy_rounds_ = 0;
-    if (reply->xid == barrier_) barrier_.reset();
+    if (reply->xid != barrier_) return std::nullopt;
+    barrier_.reset();
+    may_overflow_ = false;
+    send_steps();
+    audit_if_due();
   }
   return std::nullopt;
 }
@@ -73,34 +81,54 @@ Result<> Switch::note_port(PortState state) {
   return {};
 }
 
-// Which flows a full table took is not known, so they are read again.
 Result<> Switch::refused(Refusal refusal) {
-  constexpr std::uint16_t kBadRequest = 1, kBadPort = 11;
-  if (refusal.type == kBadRequest && refusal.code == kBadPort)
-    return {};  // It went down as a frame was sent.
+  if (refusal.of_packet_out && refusal.is_bad_port()) return {};  // It went as the frame was sent.
+  if (audit_ && refusal.xid == audit_->xid) return {};            // It cannot count, and is not asked again.
   if (!refusal.is_table_full() || stage_ < Stage::kFlows)
-    return fail("it refused a request, with OpenFlow error type {}, code {}", refusal.type, refusal.code);
-  if (std::exchange(overflowed_, true) || stage_ == Stage::kFlows) return {};
+    return fail("it refused a request, with the OpenFlow error {}", refusal.text());
+  overflowed_ = true;
+  if (stage_ == Stage::kReady) read_flows_again();  // To see which it took.
+  return {};
+}
+
+void Switch::read_flows_again() {
   flows_.clear();
-  unconfirmed_ = true;
-  barrier();
+  unsent_steps_.clear();
   out_.ask_flows();
   stage_ = Stage::kFlows;
-  return {};
+}
+
+void Switch::audit_if_due() {
+  if (unaudited_rounds_ < kAuditRounds || audit_ || is_busy()) return;
+  unaudited_rounds_ = 0;
+  audit_ = {out_.ask_flow_count(), flows_.size()};
+  out_.barrier();  // No later change is counted.
+}
+
+void Switch::check(FlowCount count) {
+  constexpr std::uint32_t kNotCounted = 0xffff'ffff;
+  const std::size_t expected = std::exchange(audit_, std::nullopt)->flows;
+  if (count.flows == expected || count.flows == kNotCounted || stage_ != Stage::kReady) return;
+  log::warning("switch {:016x} has {} of the fabric's flows, not {}, so they are put right", *id_,
+               count.flows, expected);
+  read_flows_again();
 }
 
 Result<std::optional<Switch::News>> Switch::adopt(const FlowList& list) {
   for (const FoundFlow& flow : list.flows) {
-    if (flow.match)
+    if (flow.match) {
       flows_[*flow.match] = flow.exits;
-    else
+    } else {
       out_.delete_flow(flow);
+      barrier_ = out_.barrier();  // A flow with the same match may follow.
+    }
   }
   if (flows_.size() > kMaxFoundFlows) return fail("it lists more than {} flows of ours", kMaxFoundFlows);
   if (list.more) return std::nullopt;
   if (std::exchange(overflowed_, false)) {
     budget_ = std::min(budget_ - 1, flows_.size());
     if (budget_ < kMinFlowBudget) return fail("its table has room for fewer than {} flows", kMinFlowBudget);
+    log::warning("the table of switch {:016x} is full, so its flow budget is now {}", *id_, budget_);
   }
   stage_ = Stage::kReady;
   change({layout_.to_controller(), Exits{{std::nullopt, kControllerPort}}});
@@ -115,6 +143,8 @@ Result<> Switch::start_round() {
   if (busy_rounds_ > 3 * kPatientRounds)
     return fail("it has left a request unanswered for {} s", 3 * kPatientRounds);
   if (silent_rounds_ > 1 && stage_ != Stage::kHello) out_.echo_request();
+  unaudited_rounds_ = std::min(unaudited_rounds_ + 1, kAuditRounds);
+  audit_if_due();
   return {};
 }
 
@@ -125,14 +155,14 @@ bool Switch::is_needed(const FlowChange& change) const {
 
 void Switch::change(const FlowChange& change) {
   if (!is_needed(change)) return;
-  if (change.exits) {
-    out_.put_flow(change.match, flows_[change.match] = *change.exits);
-  } else {
-    out_.delete_flow(change.match);
+  (flows_.contains(change.match) ? step_.takes_away : step_.adds) = true;
+  if (change.exits)
+    flows_[change.match] = *change.exits;
+  else
     flows_.erase(change.match);
-  }
-  unconfirmed_ = true;
+  step_.changes.push_back(change);
   ++flow_changes_;
+  if (step_.changes.size() == kFlowsInStep) barrier();
 }
 
 void Switch::change_events(std::vector<FlowChange> changes, const Exits& everywhere) {
@@ -149,16 +179,18 @@ void Switch::change_events(std::vector<FlowChange> changes, const Exits& everywh
     barrier();
     change({*umbrella, everywhere});
   }
-  // Otherwise flows are put longest first and then deleted shortest first, so that an event always meets
-  // either its old flow or its new one.
+  // Otherwise flows are added longest first, then replaced, and then deleted shortest first, so that an event
+  // always meets either its old flow or its new one.
   const auto step = [&](const FlowChange& each) {
     if (umbrella) return each.exits ? 1 : 0;
-    return each.exits ? -each.match.length : each.match.length;
+    if (!each.exits) return each.match.length;
+    return flows_.contains(each.match) ? 0 : -each.match.length;
   };
-  std::ranges::stable_sort(changes, {}, step);
-  for (std::size_t i = 0; i < changes.size(); ++i) {
-    if (i == 0 || step(changes[i]) != step(changes[i - 1])) barrier();
-    change(changes[i]);
+  std::map<int, std::vector<const FlowChange*>> steps;
+  for (const FlowChange& each : changes) steps[step(each)].push_back(&each);
+  for (const auto& [order, together] : steps) {
+    barrier();
+    for (const FlowChange* each : together) change(*each);
   }
   if (!umbrella) return;
   barrier();
@@ -166,7 +198,20 @@ void Switch::change_events(std::vector<FlowChange> changes, const Exits& everywh
 }
 
 void Switch::barrier() {
-  if (std::exchange(unconfirmed_, false)) barrier_ = out_.barrier();
+  if (!step_.changes.empty()) unsent_steps_.push_back(std::exchange(step_, {}));
+  send_steps();
+}
+
+// A switch carries on after refusing a flow, so the old flows are left until it has confirmed the new.
+void Switch::send_steps() {
+  for (; !unsent_steps_.empty(); unsent_steps_.pop_front()) {
+    const Step& step = unsent_steps_.front();
+    if (step.takes_away && may_overflow_) return;
+    for (const auto& [match, exits] : step.changes)
+      exits ? out_.put_flow(match, *exits) : out_.delete_flow(match);
+    barrier_ = out_.barrier();
+    may_overflow_ |= step.adds;
+  }
 }
 
 }  // namespace weir::fabric

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
-#include <span>
 
 #include "fabric/control/flow_layout.h"
 
@@ -18,6 +18,8 @@ class Switch {
  public:
   static constexpr std::size_t kMaxPorts = 1024;  // A flow with all of them fits one message.
   static constexpr int kPatientRounds = 10;
+  // Between counts of our flows, which show whether someone else has removed any.
+  static constexpr int kAuditRounds = 2;
 
   // What the controller has to act on. `Synced` says that the ports and flows are known, afresh.
   struct Synced {};
@@ -42,22 +44,37 @@ class Switch {
   bool is_busy() const { return barrier_ || stage_ != Stage::kReady; }
 
   void send_frame(Port port, std::string_view frame) { out_.packet_out(port, frame); }
-  // Says nothing if the flow is like that already.
+  // Goes out with the next barrier, unless the flow is like that already.
   void change(const FlowChange& change);
   // Changes flows for events in an order that keeps every event going where both the old and the new flows
-  // send it, and stays within the budget. `everywhere` has all the exits of the new flows.
+  // send it, even if the table turns out to be full, and stays within the budget. `everywhere` has all the
+  // exits of the new flows.
   void change_events(std::vector<FlowChange> changes, const openflow::Exits& everywhere);
   // The switch finishes the changes so far before any later one.
   void barrier();
 
  private:
   enum class Stage : std::uint8_t { kHello, kFeatures, kPorts, kFlows, kReady };
+  // The changes between two barriers.
+  struct Step {
+    std::vector<FlowChange> changes;
+    bool adds = false;
+    bool takes_away = false;  // It deletes or replaces a flow.
+  };
+  struct Audit {
+    std::uint32_t xid = 0;
+    std::size_t flows = 0;  // That there should be.
+  };
 
   Result<std::optional<News>> handle(openflow::Message message);
   Result<> note_port(openflow::PortState state);
   Result<> refused(openflow::Refusal refusal);
   Result<std::optional<News>> adopt(const openflow::FlowList& list);
+  void read_flows_again();
+  void audit_if_due();
+  void check(openflow::FlowCount count);
   bool is_needed(const FlowChange& change) const;
+  void send_steps();
 
   FlowLayout layout_;
   std::size_t budget_;
@@ -67,10 +84,14 @@ class Switch {
   openflow::Writer out_;
   std::optional<SwitchId> id_;
   std::set<Port> ports_;
-  std::map<openflow::Match, openflow::Exits> flows_;
+  std::map<openflow::Match, openflow::Exits> flows_;  // Once every step is taken.
+  Step step_;
+  std::deque<Step> unsent_steps_;
   std::optional<std::uint32_t> barrier_;
-  bool unconfirmed_ = false;  // Changes have been made since the last barrier.
+  bool may_overflow_ = false;  // It has yet to confirm a new flow.
   bool overflowed_ = false;
+  std::optional<Audit> audit_;
+  int unaudited_rounds_ = 0;
   int silent_rounds_ = 0;
   int busy_rounds_ = 0;
   std::uint64_t flow_changes_ = 0;

@@ -41,10 +41,15 @@ struct Hello {
   bool speaks_1_3 = false;
 };
 struct Refusal {
+  std::uint32_t xid = 0;
   std::uint16_t type = 0;
   std::uint16_t code = 0;
+  bool of_packet_out = false;
 
   bool is_table_full() const { return type == 5 && code == 1; }
+  bool is_bad_port() const { return (type == 1 && code == 11) || (type == 2 && code == 4); }
+  // With the specification's name for its type.
+  std::string text() const;
 };
 struct EchoRequest {
   std::uint32_t xid = 0;
@@ -76,12 +81,15 @@ struct FlowList {
   std::vector<FoundFlow> flows;  // Only those with our cookie.
   bool more = false;
 };
+struct FlowCount {
+  std::uint32_t flows = 0;  // With our cookie.
+};
 struct BarrierReply {
   std::uint32_t xid = 0;
 };
 struct Irrelevant {};
 using Message = std::variant<Irrelevant, Hello, Refusal, EchoRequest, Features, PacketIn, PortState, PortList,
-                             FlowList, BarrierReply>;
+                             FlowList, FlowCount, BarrierReply>;
 
 // Takes the first message off `input`; nothing if it has not all arrived. The result points into the input.
 Result<std::optional<Message>> read_message(std::string_view& input);
@@ -96,6 +104,8 @@ class Writer {
   void ask_features();
   void ask_ports();
   void ask_flows();
+  // Returns the xid of its reply.
+  std::uint32_t ask_flow_count();
   // Replaces a flow with the same match.
   void put_flow(const Match& match, const Exits& exits);
   void delete_flow(const Match& match);
@@ -109,6 +119,7 @@ class Writer {
  private:
   template <typename Body>
   void message(std::uint8_t type, Body body);
+  void ask_about_flows(std::uint16_t kind);
 
   std::string out_;
   std::uint32_t xid_ = 0;

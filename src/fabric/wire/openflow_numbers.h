@@ -30,7 +30,7 @@ enum MessageType : std::uint8_t {
 };
 
 inline constexpr std::uint16_t kVersionBitmap = 1;
-inline constexpr std::uint16_t kMultipartFlows = 1, kMultipartPorts = 13;
+inline constexpr std::uint16_t kMultipartFlows = 1, kMultipartAggregate = 2, kMultipartPorts = 13;
 inline constexpr std::uint16_t kMatchOxm = 1;
 inline constexpr std::uint16_t kApplyActions = 4;
 inline constexpr std::uint16_t kActionOutput = 0, kActionSetField = 25;

@@ -78,6 +78,13 @@ Hello read_hello(NetReader& in, std::uint8_t version) {
   return hello;
 }
 
+// The start of the refused request follows the code.
+Refusal read_refusal(NetReader& in, std::uint32_t xid) {
+  Refusal refusal{xid, in.u16(), in.u16()};
+  refusal.of_packet_out = in.rest().size() >= kHeaderBytes && in.rest()[1] == kPacketOut;
+  return refusal;
+}
+
 Features read_features(NetReader& in) {
   Features features{in.u64()};
   in.take(5);
@@ -141,6 +148,10 @@ Message read_multipart(NetReader& in) {
     while (!in.at_end()) list.ports.push_back(read_port(in));
     return list;
   }
+  if (type == kMultipartAggregate) {
+    in.take(16);
+    return FlowCount{in.u32()};
+  }
   if (type != kMultipartFlows) return Irrelevant{};
   FlowList list{.more = more};
   while (!in.at_end()) read_flow(in, list.flows);
@@ -150,7 +161,7 @@ Message read_multipart(NetReader& in) {
 Message read_body(NetReader& in, std::uint8_t version, std::uint8_t type, std::uint32_t xid) {
   switch (type) {
     case kHello: return read_hello(in, version);
-    case kError: return Refusal{in.u16(), in.u16()};
+    case kError: return read_refusal(in, xid);
     case kEchoRequest: return EchoRequest{xid, in.rest()};
     case kFeaturesReply: return read_features(in);
     case kPacketIn: return read_packet_in(in);
@@ -162,6 +173,13 @@ Message read_body(NetReader& in, std::uint8_t version, std::uint8_t type, std::u
 }
 
 }  // namespace
+
+std::string Refusal::text() const {
+  constexpr std::array<std::string_view, 6> kTypes{"HELLO_FAILED",    "BAD_REQUEST", "BAD_ACTION",
+                                                   "BAD_INSTRUCTION", "BAD_MATCH",   "FLOW_MOD_FAILED"};
+  return type < kTypes.size() ? fmt::format("{}, code {}", kTypes[type], code)
+                              : fmt::format("type {}, code {}", type, code);
+}
 
 Result<std::optional<Message>> read_message(std::string_view& input) {
   if (input.size() < kHeaderBytes) return std::nullopt;

@@ -74,12 +74,19 @@ void Writer::ask_ports() {
   message(kMultipartRequest, [](NetWriter& out) { out.u16(kMultipartPorts).u16(0).zeros(4); });
 }
 
-void Writer::ask_flows() {
-  message(kMultipartRequest, [](NetWriter& out) {
-    out.u16(kMultipartFlows).u16(0).zeros(4);
+void Writer::ask_about_flows(std::uint16_t kind) {
+  message(kMultipartRequest, [&](NetWriter& out) {
+    out.u16(kind).u16(0).zeros(4);
     out.u8(0).zeros(3).u32(kAny).u32(kAny).zeros(4).u64(kCookie).u64(~std::uint64_t{0});
     out.u16(kMatchOxm).u16(4).zeros(4);
   });
+}
+
+void Writer::ask_flows() { ask_about_flows(kMultipartFlows); }
+
+std::uint32_t Writer::ask_flow_count() {
+  ask_about_flows(kMultipartAggregate);
+  return xid_;
 }
 
 void Writer::put_flow(const Match& match, const Exits& exits) {
