@@ -35,7 +35,7 @@ struct Outcome {
   double wanting = 0;  // These six are per event.
   double fabric = 0;
   double fabric_unchecked = 0;  // If nodes also sent what nobody wants.
-  double exact = 0;  // With no false positive.
+  double exact = 0;             // With no false positive.
   double broker = 0;
   double flooding = 0;
   double false_positives = 0;  // A share of what hosts receive.
@@ -95,21 +95,26 @@ Outcome measure(const Setup& setup) {
 std::string budget_text(std::size_t budget) { return budget == kNoBudget ? "none" : std::to_string(budget); }
 
 void traffic() {
-  fmt::print("Packets on links for each event. In brackets: if nodes also sent what nobody wants.\n\n"
-             "| Data | Subscriptions | Hosts that want it | Fabric | Broker | Flooding | Fabric / broker | At best |\n"
-             "|---|---|---|---|---|---|---|---|\n");
+  fmt::print(
+      "Packets on links for each event. In brackets: if nodes also sent what nobody wants.\n\n"
+      "| Data | Subscriptions | Hosts that want it | Fabric | Broker | Flooding | Fabric / broker | At best "
+      "|\n"
+      "|---|---|---|---|---|---|---|---|\n");
   for (const Data& data : {kData[0], kData[2]}) {
     for (const std::size_t subscriptions : {100, 1000, 10'000}) {
       const Outcome got = measure({data, subscriptions});
-      fmt::print("| {} | {} | {:.2f} | {:.1f} ({:.1f}) | {:.1f} | {:.1f} | {:.2f} | {:.2f} |\n", data.name, subscriptions, got.wanting, got.fabric,
-                 got.fabric_unchecked, got.broker, got.flooding, got.fabric / got.broker, got.exact / got.broker);
+      fmt::print("| {} | {} | {:.2f} | {:.1f} ({:.1f}) | {:.1f} | {:.1f} | {:.2f} | {:.2f} |\n", data.name,
+                 subscriptions, got.wanting, got.fabric, got.fabric_unchecked, got.broker, got.flooding,
+                 got.fabric / got.broker, got.exact / got.broker);
     }
   }
 }
 
 void false_positives() {
-  fmt::print("\nWith 1000 subscriptions: false positives, traffic as a share of the broker's, and flows in the fullest switch.\n\n"
-             "| Bits | Flow budget | Prefixes |");
+  fmt::print(
+      "\nWith 1000 subscriptions: false positives, traffic as a share of the broker's, and flows in the "
+      "fullest switch.\n\n"
+      "| Bits | Flow budget | Prefixes |");
   for (const Data& data : kData) fmt::print(" {} |", data.name);
   fmt::print("\n|---|---|---|---|---|---|\n");
   const auto row = [](int bits, std::size_t budget, std::size_t prefixes) {
