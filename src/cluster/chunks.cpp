@@ -36,7 +36,7 @@ Result<std::vector<dataflow::Input>> read_messages(const Chunk& chunk) {
     message.stored = message.payload.empty() && in.fixed<bool>();
     message.link = in.text();
     if (message.link.empty()) continue;
-    message.first_arrival = in.fixed<Timestamp>();
+    message.first_arrival = std::max<Timestamp>(in.fixed<Timestamp>(), 0);
     message.ahead = in.fixed<bool>();
   }
   if (!in.ok()) return damaged();

@@ -1,6 +1,7 @@
 // The stateful steps of a rule with one source, for a range of key groups.
 #include <bitset>
 
+#include "base/stored_ranges.h"
 #include "cluster/task.h"
 #include "data/time_text.h"
 
@@ -39,6 +40,7 @@ class KeyedTask final : public PlanTask {
     writer_->hops = chunk.hops;
     if (chunk.kind == Chunk::Kind::Summaries) return take_summaries(chunk, floors);
     const Batch batch = WEIR_TRY(read_rows(chunk, columns_, turn_.width, turn_.arena));
+    if (!has_times(batch)) return fail("a cluster object is damaged");
     entry_->push(own_rows(batch, floors, true), watermark_, turn_);
     return true;
   }
@@ -48,7 +50,7 @@ class KeyedTask final : public PlanTask {
     turn_.arena.reset();
     turn_.arrival = writer_->arrival = input.frontier;
     writer_->hops = 0;
-    watermark_ = input.watermark;
+    watermark_ = as_watermark(input.watermark);
     if (after_silence) entry_->resume(watermark_ + rule_->plan().sources.front().rules.lateness);
     entry_->push({}, watermark_, turn_);
   }
@@ -77,7 +79,7 @@ class KeyedTask final : public PlanTask {
       if (stored.back().operators.size() != stateful.size()) return damaged();
     }
     if (stored.empty()) return {};
-    watermark_ = std::ranges::min(stored, {}, &StoredStage::watermark).watermark;
+    watermark_ = as_watermark(std::ranges::min(stored, {}, &StoredStage::watermark).watermark);
     for (std::size_t i = 0; i < stateful.size(); ++i) {
       // Only the rows that wait to be put in time order are not stored by key group.
       const bool is_shared_out = stage_->splits && stateful[i] != stage_->keyed.front();
@@ -120,6 +122,14 @@ class KeyedTask final : public PlanTask {
       entry_->push(own_rows(batch, &floors, false), kLongAgo, turn_);
     }
     return {};
+  }
+
+  // Operators take a time column's type on trust.
+  bool has_times(const Batch& batch) const {
+    if (stage_->keyed.empty() || !operators::contains(columns_, stage_->keyed.front()->time_column()))
+      return true;
+    const std::span times(batch.columns[stage_->keyed.front()->time_column()], batch.rows);
+    return std::ranges::all_of(times, is_moment, &Value::as_int);
   }
 
   Batch own_rows(const Batch& batch, const GroupFloors* floors, bool may_be_late) {

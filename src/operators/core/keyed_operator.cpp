@@ -64,7 +64,7 @@ void KeyedOperator::fire_earliest(Emitter& out) {
 
 void KeyedOperator::finish(const Ending& ending, Turn& turn) {
   Emitter out(*this, outputs_, turn);
-  fire_timers(final_watermark(ending), out);
+  fire_timers(std::min(final_watermark(ending), kNever), out);
   out.send(kLongAgo);
   Operator::finish(ending, turn);
 }
