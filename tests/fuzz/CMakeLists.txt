@@ -1,0 +1,18 @@
+add_library(fuzz_targets OBJECT fuzz.cpp broker_targets.cpp fabric_targets.cpp rule_targets.cpp text_targets.cpp
+                                ../broker/simulation.cpp)
+target_compile_definitions(fuzz_targets PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_include_directories(fuzz_targets PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(fuzz_targets PUBLIC weir_cluster weir_connectors weir_fabric)
+
+if(WEIR_SANITIZE MATCHES fuzzer)
+  add_executable(weir_fuzz)
+  target_link_libraries(weir_fuzz PRIVATE fuzz_targets)
+  target_link_options(weir_fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  add_executable(fuzz_test fuzz_test.cpp findings_test.cpp)
+  target_link_libraries(fuzz_test PRIVATE fuzz_targets GTest::gmock_main)
+  target_compile_options(fuzz_targets PUBLIC -O0)
+  set_target_properties(fuzz_targets fuzz_test PROPERTIES UNITY_BUILD ON)
+  add_test(NAME fuzz COMMAND fuzz_test --gtest_brief=1)
+  set_tests_properties(fuzz PROPERTIES TIMEOUT 600 LABELS unit)
+endif()
