@@ -11,6 +11,8 @@ namespace {
 
 // A longer constant result is worked out when it is needed, under the limits that hold then.
 constexpr std::size_t kMaxFoldedBytes = 4096;
+// Nor is a costly function of long constants worked out early: it stays, for a limit on cost to see.
+constexpr std::uint64_t kMaxFoldedCostTimesBytes = 1 << 18;
 
 std::string describe_arity(const Function& function) {
   const std::size_t least = function.min_args, most = function.max_args;
@@ -34,6 +36,13 @@ Result<void> measure(Expr& expr) {
 ExprPtr fold(ExprPtr expr) {
   if (!std::ranges::all_of(expr->args, [](const ExprPtr& arg) { return arg->kind == Expr::Kind::Constant; }))
     return expr;
+  std::uint64_t bytes = 0;
+  for (const ExprPtr& arg : expr->args) {
+    const Value value = arg->constant.get();
+    if (value.is(Type::Text) || value.is(Type::Bytes) || value.is(Type::Json))
+      bytes += value.as_text().size();
+  }
+  if (cost(*expr) > kGeneratingCost && cost(*expr) * bytes > kMaxFoldedCostTimesBytes) return expr;
   thread_local Arena arena;
   arena.reset();
   std::uint64_t unusable = 0;

@@ -303,6 +303,10 @@ TEST(ContentFilter, GivesAReasonForEachRefusal) {
   EXPECT_THAT(reason("regexp_matches(a, b)"), HasSubstr("the limit is 1000"));
   EXPECT_THAT(reason("regexp_matches(a, '.{900}')"), HasSubstr("the limit is 1000"));
   EXPECT_THAT(reason("len(regexp_extract_all(a, 'a*b|a')) > 0"), HasSubstr("the limit is 1000"));
+  EXPECT_THAT(reason("a = levenshtein(repeat('a', 4000), repeat('b', 4000))"),
+              HasSubstr("the limit is 1000"));
+  EXPECT_THAT(reason("regexp_matches(repeat('a', 4000), '(a|b)*.{900}c')"), HasSubstr("the limit is 1000"));
+  EXPECT_EQ(reason("a = levenshtein('kitten', 'sitting')"), "accepted");
   EXPECT_THAT(reason(chain("a LIKE '{}%'", 17)), HasSubstr("at most 16 patterns"));
   EXPECT_THAT(reason(chain("f{}", 65)), HasSubstr("at most 64 fields"));
   EXPECT_THAT(reason(chain("a = {}", 2000)), HasSubstr("bytes long"));
