@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "base/log.h"
 #include "data/time_text.h"
 
 namespace weir::cluster {
@@ -38,20 +39,22 @@ Cursors Cursors::earliest(std::span<const Cursors> all) {
     if (other.layout.generation != first.layout.generation) continue;
     for (Cursor& cursor : first.logs) {
       const Cursor theirs = cursor_in(other, cursor.log);
-      std::tie(cursor.after, cursor.chunks) = std::min(place_of(cursor), place_of(theirs));
-      cursor.has_fed |= theirs.has_fed;
+      const bool has_fed = cursor.has_fed || theirs.has_fed;
+      if (place_of(theirs) < place_of(cursor)) cursor = theirs;
+      cursor.has_fed = has_fed;
     }
   }
   return first;
 }
 
-Inputs::Inputs(Context& context, Worker& worker, Options options, Cursors start)
+Inputs::Inputs(Context& context, mesh::Worker& worker, Options options, Cursors start)
     : context_(context), worker_(worker), options_(std::move(options)), start_(std::move(start)) {}
 
 Cursor Inputs::start_of(const std::string& log) const { return cursor_in(start_, log); }
 
 void Inputs::follow(const Upstream& upstream) {
   if (!upstream.stage.empty()) {
+    newest_layout_ = upstream.layout;
     if (std::exchange(stage_, upstream.stage).empty())
       open_generation(start_.layout.hosts.empty() ? upstream.layout : start_.layout);
     return;
@@ -92,6 +95,12 @@ Micros Inputs::fetch(Timestamp now) {
              : reader.fetch(now);
     }
     distant.clear();
+    if (layout_.generation < newest_layout_.generation &&
+        std::ranges::any_of(readers_, &LogReader::is_gone)) {
+      log::error("generation {} of {} was erased while this node was away; it goes on with generation {}",
+                 layout_.generation, stage_, newest_layout_.generation);
+      open_generation(newest_layout_);
+    }
     // A key's rows stay in order, since the next generation is read only when all of this one has been.
     if (readers_.empty() || !std::ranges::all_of(readers_, is_sealed)) return monotonic_now() - began;
     open_generation(readers_.front().successor.value_or(Layout{}));
@@ -173,7 +182,7 @@ Timestamp Inputs::report(Timestamp wanted, Timestamp now) {
   for (LogReader& reader : readers_) {
     // One that has passed the earlier of the two may still be holding up the later.
     const auto [earlier, later] = std::minmax(wanted, awaited_);
-    next = std::min(next, reader.report(options_.reader, cursor_in(released_, reader.cursor.log).after,
+    next = std::min(next, reader.report(options_.reader, cursor_in(released_, reader.cursor.log),
                                         earlier > reader.progress.frontier ? earlier : later, now));
     all_ignored &= is_ignored(reader, now);
   }

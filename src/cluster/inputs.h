@@ -43,7 +43,7 @@ class Inputs {
     // Time stands still for a source that has fed it and is out of reach, up to `max_wait`.
     bool waits_for_sources = false;
   };
-  Inputs(Context& context, Worker& worker, Options options, Cursors start);
+  Inputs(Context& context, mesh::Worker& worker, Options options, Cursors start);
 
   void follow(const Upstream& upstream);
   // Returns the time that it spent waiting for NATS.
@@ -74,11 +74,11 @@ class Inputs {
   bool is_ignored(const LogReader& reader, Timestamp now) const;
 
   Context& context_;
-  Worker& worker_;
+  mesh::Worker& worker_;
   Options options_;
   Cursors start_, released_;
   std::string stage_;
-  Layout layout_;
+  Layout layout_, newest_layout_;
   std::list<LogReader> readers_;
   Progress progress_;
   Timestamp awaited_ = kNever;  // By the next chunk.

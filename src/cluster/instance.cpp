@@ -1,5 +1,6 @@
 #include "cluster/instance.h"
 
+#include <ctime>
 #include <future>
 
 #include "base/log.h"
@@ -19,6 +20,12 @@ constexpr Micros kShortestSnapshotPeriod = 2 * kSecond, kLongestSnapshotPeriod =
 constexpr Micros kStatusPeriod = 100 * kMillisecond;
 // An instance that its node recovers this soon after starting has been down along with it.
 constexpr Micros kJustStarted = 15 * kSecond;
+
+Micros thread_cpu_time() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return used.tv_sec * kSecond + used.tv_nsec / 1000;
+}
 
 // One ownership of a log. After any failure a new one begins from what the log holds.
 class Run {
@@ -41,6 +48,7 @@ class Run {
  private:
   Result<> open(const ObjectPtr& last) {
     task_ = WEIR_TRY(make_task(context_, *spec_, job_.worker.stopping()));
+    task_->while_waiting = [this] { show_waiting(wall_now()); };
     WEIR_TRY(task_->follow(*spec_));
     journal_.emplace(context_, *task_,
                      GroupRange::of(spec_->index, std::max<std::size_t>(1, spec_->layout.hosts.size())));
@@ -61,11 +69,13 @@ class Run {
     inputs_->follow(spec_->upstream);
     inputs_->release(journal_->snapshot_cursors());
     reviewed_ = snapshot_at_ = wall_now();
+    cpu_time_ = thread_cpu_time();
     return commit(true, {});
   }
 
   // Returns when the next is due.
   Result<Timestamp> turn(Timestamp now) {
+    turn_began_ = now;
     if (std::shared_ptr<const InstanceSpec> latest = job_.spec(); latest != spec_) {
       spec_ = std::move(latest);
       inputs_->follow(spec_->upstream);
@@ -167,8 +177,8 @@ class Run {
     if (!summarising_ || !task_->has_output()) return kLongAgo;
     const Progress reached = task_->promise(input_);
     if (writer_.wanted() <= reached.frontier) return kLongAgo;
-    return committed_at_ +
-           (reached.watermark < task_->summaries_due() ? kIdleSummarySpacing : kSummarySpacing);
+    if (reached.watermark < task_->summaries_due()) return committed_at_ + kIdleSummarySpacing;
+    return committed_at_ + std::min(kSummarySpacing, task_->latency.value_or(kNever) / 2);
   }
 
   Progress next_promise() {
@@ -215,6 +225,8 @@ class Run {
   Timestamp review(Timestamp now) {
     if (const Micros elapsed = now - reviewed_; elapsed >= Pace::kPeriod || elapsed < 0) {
       reviewed_ = now;
+      const Micros before = std::exchange(cpu_time_, thread_cpu_time());
+      cores_ = static_cast<double>(cpu_time_ - before) / static_cast<double>(std::abs(elapsed));
       pace_.review(std::abs(elapsed));
       rates_.review(*inputs_, std::abs(elapsed));
       steer(std::abs(elapsed), now);
@@ -242,8 +254,18 @@ class Run {
     return reviewed_ + Pace::kPeriod;
   }
 
+  // A program that hangs or cannot start keeps a turn from ending, and then the status matters most.
+  void show_waiting(Timestamp now) {
+    if (std::abs(now - std::max(shown_at_, turn_began_)) < Pace::kPeriod) return;
+    shown_at_ = now;
+    WorkStatus status = job_.status();
+    status.pace = name_of(Pace::Verdict::SlowConsumer);
+    task_->set_warnings(status);
+    job_.set_status(std::move(status));
+  }
+
   Surroundings surroundings(std::uint64_t output_bytes, Micros elapsed) const {
-    Surroundings around{spec_->stage, context_.network.self().name, {}, {}, state_bytes_};
+    Surroundings around{spec_->stage, context_.network.self().name, {}, {}, state_bytes_, cores_};
     for (const InputStatus& input : rates_.status(*inputs_))
       around.inputs.push_back({input.node, input.bytes_per_second});
     for (const Reader& reader : spec_->readers)
@@ -259,6 +281,7 @@ class Run {
       advice_.reason = pays ? context_.advisor.decompose(surroundings(rows, elapsed)) : "";
       summarising_ = !advice_.reason.empty();
       task_->set_summarising(summarising_);
+      if (!pays) advice_.reason = "it sends rows for now, since its summaries were larger";
     }
     const Layout& layout = spec_->layout;
     if (layout.hosts.empty() || spec_->index != 0 || spec_->successor || preparing_.valid()) return;
@@ -270,8 +293,9 @@ class Run {
       next = widened(layout, members);
     if (pace_.has_slack(instances)) next = narrowed(layout);
     if (!next && instances == 1) {
-      advice_ = context_.advisor.review(around, now);
-      if (advice_.host != around.host && task_->moves) next = moved(layout, advice_, members);
+      advice_ = task_->moves ? context_.advisor.review(around, now)
+                             : Advice{around.host, "it cannot move, since an operator declares no snapshot"};
+      if (advice_.host != around.host) next = moved(layout, advice_, members);
     }
     if (!next || !journal_->has_caught_up(inputs_->cursors()) || !have_siblings_begun()) return;
     // Its work goes on while NATS makes the new logs.
@@ -315,11 +339,12 @@ class Run {
 
   Progress input_, promised_;
   Timestamp silent_until_ = kNever;
-  Timestamp committed_at_ = 0, snapshot_at_ = 0, reviewed_ = 0, shown_at_ = 0;
+  Timestamp committed_at_ = 0, snapshot_at_ = 0, reviewed_ = 0, shown_at_ = 0, turn_began_ = 0;
   SummaryTrial summary_trial_;
   std::uint64_t unsaved_bytes_ = 0, state_bytes_ = 0, output_bytes_ = 0, row_bytes_ = 0;
   bool has_more_ = false, has_unsaved_output_ = false, summarising_ = false, sealed_ = false;
-  Micros status_period_ = kStatusPeriod;
+  Micros status_period_ = kStatusPeriod, cpu_time_ = 0;
+  double cores_ = 0;
   Pace pace_;
   InputRates rates_;
   Advice advice_;
@@ -333,7 +358,7 @@ std::unique_ptr<Job<InstanceSpec>> start_instance(Context& context, InstanceSpec
   const std::string name = spec.log.name;
   job->set_status({name, context.network.self().name});
   job->update(std::move(spec));
-  job->worker.start(name, [&context, &job = *job] { return Run(context, job).run(); });
+  job->worker.keep_trying(name, [&context, &job = *job] { return Run(context, job).run(); });
   return job;
 }
 

@@ -3,7 +3,7 @@
 #include "cluster/context.h"
 #include "cluster/flowgraph.h"
 #include "cluster/status.h"
-#include "cluster/worker.h"
+#include "mesh/worker.h"
 
 namespace weir::cluster {
 
@@ -44,7 +44,7 @@ class Job {
   WorkStatus status_;
 
  public:
-  Worker worker;
+  mesh::Worker worker;
 };
 
 // Takes over the instance's log, recovers its state, and runs it until it is stopped or has sealed its log.

@@ -13,15 +13,13 @@ constexpr Micros kAfterItsGeneration = kDay;
 void Janitor::follow(std::shared_ptr<const Flowgraph> graph) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(graph_, std::move(graph))) return;
-  worker_.start("janitor", [this]() -> Result<> {
-    for (worker_.sleep(kPeriod); !worker_.stopping(); worker_.sleep(kPeriod)) {
-      std::unique_lock reading(mutex_);
-      const std::shared_ptr<const Flowgraph> latest = graph_;
-      reading.unlock();
-      // What it knows may be stale after time away, so the wait begins again.
-      if (!network_.connected() || !sweep(*latest, wall_now())) unused_since_.clear();
-    }
-    return {};
+  worker_.start("weir-janitor", [this] {
+    std::unique_lock reading(mutex_);
+    const std::shared_ptr<const Flowgraph> latest = graph_;
+    reading.unlock();
+    // What it knows may be stale after time away, so the wait begins again.
+    if (!network_.connected() || !sweep(*latest, wall_now())) unused_since_.clear();
+    return kPeriod;
   });
 }
 

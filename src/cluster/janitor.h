@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cluster/flowgraph.h"
-#include "cluster/worker.h"
+#include "mesh/worker.h"
 
 namespace weir::cluster {
 
@@ -19,7 +19,7 @@ class Janitor {
   std::mutex mutex_;
   std::shared_ptr<const Flowgraph> graph_;
   std::map<std::string, Timestamp> unused_since_;
-  Worker worker_;
+  mesh::Worker worker_;
 };
 
 }  // namespace weir::cluster

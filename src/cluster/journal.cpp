@@ -1,5 +1,7 @@
 #include "cluster/journal.h"
 
+#include "base/log.h"
+
 namespace weir::cluster {
 
 Result<Cursors> Journal::recover(mesh::Log& log, const Object& last) {
@@ -10,17 +12,37 @@ Result<Cursors> Journal::recover(mesh::Log& log, const Object& last) {
   progress_ = snapshot.progress;
   inherited_ = snapshot.inherited;
   snapshot_cursors_ = WEIR_TRY(decode<Cursors>(object->cursors));
+  std::set<std::string> incomplete;
   task_.replaying = true;
   while (object->sequence < last.sequence) {
     object = WEIR_TRY(object_from(log, object->sequence + 1));
-    if (!object->steps.empty()) WEIR_TRY(replay(*object));
+    if (!object->steps.empty()) WEIR_TRY(replay(*object, incomplete));
     task_.take_output();
   }
   task_.replaying = false;
+  for (const std::string& input : incomplete)
+    log::error(
+        "{} no longer has all that was read of it since the last snapshot; the state goes on without that",
+        input);
   return decode<Cursors>(last.cursors);
 }
 
-Result<> Journal::replay(const Object& object) {
+Result<ObjectPtr> Journal::input_at(const ChunkAddress& address, const Cursors& read_by_then) {
+  ObjectPtr input = context_.cache.after(address.log, address.object);
+  if (!input) {
+    const std::unique_ptr<mesh::Log> log = context_.network.log({address.log, address.site});
+    const Result<ObjectPtr> stored = object_from(*log, address.object + 1);
+    if (!stored && WEIR_TRY(log->last_sequence()) <= address.object) return nullptr;
+    input = WEIR_TRY(stored);
+  }
+  const auto cursor = std::ranges::find(read_by_then.logs, address.log, &Cursor::log);
+  const bool is_newer =
+      cursor != read_by_then.logs.end() && cursor->epoch != 0 && input->epoch.began > cursor->epoch;
+  return is_newer || input->previous != address.object ? nullptr : input;
+}
+
+Result<> Journal::replay(const Object& object, std::set<std::string>& incomplete) {
+  const Cursors cursors = WEIR_TRY(decode<Cursors>(object.cursors));
   std::map<std::string, ObjectPtr> inputs;
   for (const Step& step : WEIR_TRY(decode<std::vector<Step>>(object.steps))) {
     if (step.kind != Step::Kind::Take) {
@@ -29,12 +51,11 @@ Result<> Journal::replay(const Object& object) {
     }
     const ChunkAddress& address = step.address;
     ObjectPtr& input = inputs[address.log];
-    if (!input || input->previous != address.object)
-      input = context_.cache.after(address.log, address.object);
-    if (!input)
-      input = WEIR_TRY(object_from(*context_.network.log({address.log, address.site}), address.object + 1));
-    if (input->previous != address.object || address.chunk >= input->chunks.size())
-      return fail("what it had read of {} has been purged", address.log);
+    if (!input || input->previous != address.object) input = WEIR_TRY(input_at(address, cursors));
+    if (!input || address.chunk >= input->chunks.size()) {
+      incomplete.insert(address.log);
+      continue;
+    }
     WEIR_TRY(run_take(input->chunks[address.chunk], address));
   }
   return {};

@@ -53,7 +53,9 @@ class Journal {
   };
 
   Result<bool> run_take(const Chunk& chunk, const ChunkAddress& address);
-  Result<> replay(const Object& object);
+  Result<> replay(const Object& object, std::set<std::string>& incomplete);
+  // Null if NATS no longer has it.
+  Result<ObjectPtr> input_at(const ChunkAddress& address, const Cursors& read_by_then);
 
   Context& context_;
   Task& task_;

@@ -8,10 +8,12 @@ namespace {
 using Appended = mesh::Log::Appended;
 constexpr Micros kAppendRetryDelay = 100 * kMillisecond;
 constexpr Micros kCollectionPeriod = 2 * kSecond;
+// Readers report every two seconds, unless a user's program holds them up.
+constexpr Micros kStuckReader = 10 * kSecond;
 
 }  // namespace
 
-LogWriter::LogWriter(Context& context, mesh::LogAddress address, Worker& worker)
+LogWriter::LogWriter(Context& context, mesh::LogAddress address, mesh::Worker& worker)
     : context_(context),
       address_(std::move(address)),
       worker_(worker),
@@ -27,7 +29,9 @@ Result<ObjectPtr> LogWriter::take_over() {
   const ObjectPtr last = WEIR_TRY(last_object(*log_));
   if (last && !last->successor.empty()) return last;
   Object epoch;
+  manifest_.epoch.log_began = manifest_.epoch.began = wall_now();
   if (last) {
+    manifest_.epoch = {{std::max(wall_now(), last->epoch.began + 1), last->epoch.log_began, last->sequence}};
     last_object_ = last->sequence;
     snapshot_ = last->snapshot;
     epoch.progress = last->progress;
@@ -44,13 +48,15 @@ Result<ObjectPtr> LogWriter::take_over() {
 
 Result<> LogWriter::commit(Object object, const std::string* state) {
   object.owner = owner_;
+  object.epoch = manifest_.epoch;
   object.previous = last_object_;
   object.snapshot = snapshot_;
   const std::vector<mesh::Record> records = to_records(object, last_, state);
   for (bool delayed = false;; delayed = true) {
     if (worker_.stopping()) return fail("stopped");
     const Result<Appended> appended = log_->append(last_, records);
-    if (appended && *appended == Appended::kFenced) return fail("another node has taken it over");
+    if (appended && *appended == Appended::kFenced)
+      return fail("another node has taken it over, or NATS has lost its log");
     if (appended && *appended == Appended::kDone) {
       if (delayed) worker_.set_trouble({});
       break;
@@ -105,34 +111,48 @@ void LogWriter::on_report(std::string_view bytes) {
   Report& known = reports_[report->reader];
   const bool is_news = report->wanted < kNever && report->wanted != known.wanted;
   known = *report;
+  known.done_with = manifest_.epoch.surviving(known.done_with, known.epoch.began);
+  unheard_since_.erase(known.reader);
   if (report->asks || report->wanted <= manifest_.progress.frontier) send_manifest();
   if (is_news && known.wanted < kNever) worker_.wake();
 }
 
-Timestamp LogWriter::collect_garbage(std::span<const Reader> readers, Timestamp now) {
-  if (now < next_collection_ && next_collection_ <= now + kCollectionPeriod) return next_collection_;
-  next_collection_ = now + kCollectionPeriod;
-
-  std::uint64_t bound = kept_from_;
-  {
-    const std::lock_guard lock(mutex_);
-    std::erase_if(reports_, [&](const auto& each) {
-      return each.second.wanted == kNever && std::ranges::count(readers, each.first, &Reader::name) == 0;
-    });
-    for (const Reader& reader : readers) {
-      // A node that is away loses its place before it stops the others.
-      if (reader.silent_since < kNever && (is_full() || now - reader.silent_since > context_.max_wait))
-        continue;
-      const auto report = reports_.find(reader.name);
-      bound = std::min(bound, report == reports_.end() ? 0 : report->second.done_with + 1);
-    }
+std::uint64_t LogWriter::first_needed(std::span<const Reader> readers, Timestamp now) {
+  const bool is_connected = context_.network.connected();
+  const std::lock_guard lock(mutex_);
+  const auto has_left = [&](const auto& each) {
+    return std::ranges::count(readers, each.first, &Reader::name) == 0;
+  };
+  std::erase_if(reports_, [&](const auto& each) { return each.second.wanted == kNever && has_left(each); });
+  std::erase_if(unheard_since_, has_left);
+  if (!is_connected) unheard_since_.clear();
+  std::uint64_t first = kept_from_;
+  for (const Reader& reader : readers) {
+    // One that is away or stuck loses its place before it stops the others.
+    const bool is_away = reader.silent_since < kNever;
+    const bool is_stuck = now - unheard_since_.try_emplace(reader.name, now).first->second > kStuckReader;
+    if (is_full() && (is_away || is_stuck)) continue;
+    if (is_away && now - reader.silent_since > context_.max_wait) continue;
+    const auto report = reports_.find(reader.name);
+    first = std::min(first, report == reports_.end() ? 0 : report->second.done_with + 1);
   }
-  // A round behind, which gives a new reader the time to become known.
-  bound = std::min(bound, std::exchange(to_purge_, bound));
-  if (bound > purged_ && log_->purge_below(bound)) purged_ = bound;
-  for (; !stored_.empty() && stored_.front().first < purged_; stored_.pop_front())
-    stored_bytes_ -= stored_.front().second;
-  return purged_ < kept_from_ ? next_collection_ : kNever;
+  return first;
+}
+
+Timestamp LogWriter::collect_garbage(std::span<const Reader> readers, Timestamp now) {
+  if (now >= next_collection_ || next_collection_ > now + kCollectionPeriod) {
+    next_collection_ = now + kCollectionPeriod;
+    // A round behind, which gives a new reader the time to become known.
+    const std::uint64_t needed = first_needed(readers, now);
+    to_purge_ = std::min(needed, std::exchange(needed_before_, needed));
+  }
+  if (to_purge_ > purged_) {
+    const Result<std::uint64_t> purged = log_->purge_below(to_purge_);
+    purged ? purged_ = *purged : to_purge_ = purged_;
+    for (; !stored_.empty() && stored_.front().first < purged_; stored_.pop_front())
+      stored_bytes_ -= stored_.front().second;
+  }
+  return to_purge_ > purged_ ? now : purged_ < kept_from_ ? next_collection_ : kNever;
 }
 
 }  // namespace weir::cluster

@@ -32,6 +32,21 @@ struct Chunk {
   }
 };
 
+// One ownership of a log. It shows a reader when NATS has lost records, whose sequences are then used again.
+struct Epoch {
+  Timestamp began = 0;      // Later than the owner's before it.
+  Timestamp log_began = 0;  // The first owner's.
+  std::uint64_t after = 0;  // The last object that it found there.
+
+  // Of the objects up to `sequence`, as a reader knew them in the epoch `known`: the last that is still
+  // there.
+  std::uint64_t surviving(std::uint64_t sequence, Timestamp known) const {
+    if (known == 0 || known >= began) return sequence;
+    return known < log_began ? 0 : std::min(sequence, after);
+  }
+  static auto fields(auto& self) { return std::tie(self.began, self.log_began, self.after); }
+};
+
 // One atomic step of an instance. It is named data/0/SEQUENCE. What does not fit in that record goes before
 // it, as data/1/SEQUENCE and so on, and a snapshot as state/SEQUENCE/PART.
 struct Object {
@@ -45,11 +60,12 @@ struct Object {
   std::string steps;              // What changed the state since the object before.
   std::vector<Layout> successor;  // One, if this seals the log.
   std::vector<Chunk> chunks;
+  Added<Epoch> epoch;
 
   std::size_t bytes() const;
   static auto fields(auto& self) {
     return std::tie(self.sequence, self.first, self.previous, self.snapshot, self.owner, self.progress,
-                    self.cursors, self.steps, self.successor, self.chunks);
+                    self.cursors, self.steps, self.successor, self.chunks, self.epoch);
   }
 };
 using ObjectPtr = std::shared_ptr<const Object>;
@@ -71,8 +87,11 @@ struct Manifest {
   std::uint64_t last = 0;
   Progress progress;
   std::string node;
+  Added<Epoch> epoch;
 
-  static auto fields(auto& self) { return std::tie(self.version, self.last, self.progress, self.node); }
+  static auto fields(auto& self) {
+    return std::tie(self.version, self.last, self.progress, self.node, self.epoch);
+  }
 };
 
 // From a reader.
@@ -82,9 +101,10 @@ struct Report {
   std::uint64_t done_with = 0;  // It will not ask for this object again, or any before.
   Timestamp wanted = kNever;    // It has work to do once the frontier is here.
   bool asks = false;            // For a manifest now.
+  Added<Epoch> epoch;           // That of `done_with`; only when it began.
 
   static auto fields(auto& self) {
-    return std::tie(self.version, self.reader, self.done_with, self.wanted, self.asks);
+    return std::tie(self.version, self.reader, self.done_with, self.wanted, self.asks, self.epoch);
   }
 };
 

@@ -63,6 +63,15 @@ void read(ByteReader& in, T& value) {
   std::apply([&](auto&... field) { (read(in, field), ...); }, T::fields(value));
 }
 
+// A last member that is missing from what earlier versions stored, and that they pass over.
+template <typename T>
+struct Added : T {};
+
+template <typename T>
+void read(ByteReader& in, Added<T>& value) {
+  if (!in.at_end()) read(in, static_cast<T&>(value));
+}
+
 template <typename T>
 std::string encode(const T& value) {
   std::string bytes;

@@ -5,7 +5,8 @@
 namespace weir::cluster {
 namespace {
 
-// A definition's entries are "define.KEY.STAMP.PART-PARTS".
+// A definition's entries are "define.KEY.STAMP.PART-PARTS". A removed entry leaves its name behind for good,
+// so one that fits in a single part has 0 for its stamp, and takes the place of the last.
 constexpr std::string_view kDefine = "define.", kLayout = "layout.", kWish = "wish.";
 constexpr std::size_t kDefinitionPartBytes = std::size_t{512} << 10;
 
@@ -60,29 +61,38 @@ Definitions Registry::read_definitions() {
   }
   std::erase_if(decoded_, [&](const auto& known) { return !versions.contains(known.first); });
   for (const auto& [version, parts] : versions) {
-    const std::optional<std::string> bytes = decoded_.contains(version) ? std::nullopt : join(parts);
-    if (!bytes) continue;
+    std::optional<std::string> bytes = join(parts);
+    if (!bytes || *bytes == decoded_[version].bytes) continue;
     Result<Definition> definition = open<Definition>(*bytes);
     if (definition && definition->is_deployed && definition->deployments.empty())
       definition = fail("it is damaged");
     if (!definition)
       log::error("a definition from node {} is ignored: {}", version.first, definition.error().message);
-    decoded_[version] = definition ? std::make_shared<const Definition>(std::move(*definition)) : nullptr;
+    decoded_[version] = {std::move(*bytes),
+                         definition ? std::make_shared<const Definition>(std::move(*definition)) : nullptr};
   }
 
   // In the order of their writers, which breaks ties.
   Definitions winners;
-  for (const auto& [version, definition] : decoded_) {
+  for (const auto& [version, decoded] : decoded_) {
+    const std::shared_ptr<const Definition>& definition = decoded.definition;
     if (!definition) continue;
     std::shared_ptr<const Definition>& winner = winners[definition->key];
     if (!winner || winner->stamp < definition->stamp) winner = definition;
   }
   superseded_.clear();
-  for (const auto& [version, definition] : decoded_) {
+  for (const auto& [version, decoded] : decoded_) {
+    const std::shared_ptr<const Definition>& definition = decoded.definition;
     if (version.first != network_.self().name || !definition || winners[definition->key] == definition)
       continue;
     for (const auto& [part, bytes] : versions[version]) superseded_.push_back(version.second + '.' + part);
   }
+  // The removal of a version may come before the version that replaced it.
+  for (const auto& [key, known] : latest_) {
+    std::shared_ptr<const Definition>& winner = winners[key];
+    if (!winner || winner->stamp < known->stamp) winner = known;
+  }
+  latest_ = winners;
   revive_what_is_used(winners);
   return winners;
 }
@@ -104,9 +114,11 @@ Declared Registry::read() {
 void Registry::put(const Definition& definition) {
   const std::string bytes = pack(encode(definition));
   const std::size_t parts = (bytes.size() + kDefinitionPartBytes - 1) / kDefinitionPartBytes;
+  const std::lock_guard lock(mutex_);
+  superseded_.clear();  // It may name the entry that is about to be written.
   for (std::size_t part = 0; part < parts; ++part) {
-    network_.put(fmt::format("{}{}.{}.{}", kDefine, short_hash(definition.key), definition.stamp,
-                             part_name(part, parts)),
+    network_.put(fmt::format("{}{}.{}.{}", kDefine, short_hash(definition.key),
+                             parts == 1 ? 0 : definition.stamp, part_name(part, parts)),
                  bytes.substr(part * kDefinitionPartBytes, kDefinitionPartBytes));
   }
 }

@@ -36,8 +36,12 @@ class Registry {
 
   mesh::Network& network_;
   std::mutex mutex_;
-  // By writer and version, which never changes once it is written. Null if it cannot be read.
-  std::map<std::pair<std::string, std::string>, std::shared_ptr<const Definition>> decoded_;
+  struct Decoded {
+    std::string bytes;
+    std::shared_ptr<const Definition> definition;  // Null if it cannot be read.
+  };
+  std::map<std::pair<std::string, std::string>, Decoded> decoded_;  // By writer and version.
+  Definitions latest_;
   std::vector<std::string> superseded_;
 };
 

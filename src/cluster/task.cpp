@@ -1,10 +1,43 @@
 #include "cluster/task.h"
 
+#include "custom/runner.h"
 #include "dataflow/diagnosis.h"
 #include "dataflow/program_status.h"
 #include "dataflow/raised_alarms.h"
 
 namespace weir::cluster {
+namespace {
+
+// Lets the task know each time that a wait for a program's answers ends without them.
+class WatchedLauncher final : public custom::Launcher {
+ public:
+  WatchedLauncher(std::shared_ptr<custom::Launcher> launcher, Task& task)
+      : launcher_(std::move(launcher)), task_(task) {}
+
+  std::unique_ptr<custom::Runner> launch(const std::string& name, const std::string& start_request) override {
+    return std::make_unique<Runner>(launcher_->launch(name, start_request), task_);
+  }
+
+ private:
+  struct Runner final : custom::Runner {
+    Runner(std::unique_ptr<custom::Runner> runner, Task& task) : runner(std::move(runner)), task(task) {}
+
+    void submit(custom::Job job) override { runner->submit(std::move(job)); }
+    std::optional<custom::Outcome> take(Micros longest_wait) override {
+      std::optional<custom::Outcome> outcome = runner->take(longest_wait);
+      if (!outcome) task.while_waiting();
+      return outcome;
+    }
+
+    std::unique_ptr<custom::Runner> runner;
+    Task& task;
+  };
+
+  std::shared_ptr<custom::Launcher> launcher_;
+  Task& task_;
+};
+
+}  // namespace
 
 StepCounts counts_of(const dataflow::Flow& flow, std::size_t node) {
   const operators::Operator& op = *flow.plan().nodes[node].op;
@@ -23,7 +56,9 @@ Result<std::unique_ptr<Task>> make_task(Context& context, const InstanceSpec& sp
 }
 
 Result<> PlanTask::open(const InstanceSpec& spec, const std::atomic<bool>& stopping) {
-  rule_ = WEIR_TRY(LoadedRule::load(*spec.deployment, *this, context_.hosting(stopping)));
+  Hosting hosting = context_.hosting(stopping);
+  hosting.programs.launcher = std::make_shared<WatchedLauncher>(hosting.programs.launcher, *this);
+  rule_ = WEIR_TRY(LoadedRule::load(*spec.deployment, *this, hosting));
   const plan::Plan& plan = rule_->plan();
   stage_ = &rule_->stages.at(spec.stage_index);
   writer_ = std::make_unique<ChunkWriter>(columns_leaving(plan, stage_->nodes.back()));
@@ -61,11 +96,16 @@ void PlanTask::add_status(WorkStatus& status) const {
   status.messages = dataflow::rows_read(flow);
   status.rows_out = writer_->counters().rows_in;
   status.unusable = dataflow::unusable_values(flow);
-  status.warnings = dataflow::limit_warnings(flow);
-  for (std::string& warning : dataflow::program_warnings(flow)) status.warnings.push_back(std::move(warning));
   dataflow::RaisedAlarms alarms = dataflow::raised_alarms(flow);
   status.raised = alarms.count;
   status.alarms = std::move(alarms.listed);
+  set_warnings(status);
+}
+
+void PlanTask::set_warnings(WorkStatus& status) const {
+  const dataflow::Flow& flow = *rule_->flow;
+  status.warnings = dataflow::limit_warnings(flow);
+  for (std::string& warning : dataflow::program_warnings(flow)) status.warnings.push_back(std::move(warning));
   status.restarting = dataflow::is_restarting(flow);
 }
 

@@ -56,6 +56,10 @@ class Task {
 
   virtual bool can_split() const { return false; }
   virtual void add_status(WorkStatus&) const {}
+  // The part of that which may be asked for in the middle of a chunk.
+  virtual void set_warnings(WorkStatus&) const {}
+  // Called over and over while a user's program keeps it waiting.
+  std::function<void()> while_waiting = [] {};
 
   bool in_arrival_order = false;
   bool goes_by_time = false;
@@ -78,6 +82,7 @@ class PlanTask : public Task, public dataflow::Discard {
   std::vector<Chunk> take_output() override { return std::exchange(writer_->chunks, {}); }
   Result<> follow(const InstanceSpec& spec) override;
   void add_status(WorkStatus& status) const override;
+  void set_warnings(WorkStatus& status) const override;
 
   void on_rejected(const dataflow::Flow& flow, const dataflow::Rejection& rejection) override;
 

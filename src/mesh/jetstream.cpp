@@ -14,11 +14,14 @@ namespace {
 constexpr Micros kTimeout = kSecond, kCreateTimeout = 3 * kSecond, kReadTimeout = 3 * kSecond;
 
 constexpr Micros kReplicaPatience = 500 * kMillisecond, kDoubtingReplicas = 10 * kSecond;
+constexpr std::uint64_t kDeletesAtOnce = 128;
 
 enum ErrorCode : std::int64_t {
   kNoSuitablePeers = 10005,
   kInsufficientResources = 10023,
   kNoSuchMessage = 10037,
+  kNoSuchSequence = 10043,
+  kNotDeleted = 10057,
   kNameInUse = 10058,
   kNoSuchStream = 10059,
   kWrongLastSequence = 10071,
@@ -177,9 +180,38 @@ Result<std::vector<std::string>> JetStream::stream_names() {
   }
 }
 
-Result<> JetStream::purge_below(const std::string& stream, std::uint64_t sequence) {
-  if (sequence <= 1) return {};  // The server would take these for "everything".
-  return WEIR_TRY(call("STREAM.PURGE." + stream, JsonObject().add("seq", sequence).take(), kTimeout)).check();
+// When nats-server 2.9.10 starts, it repeats its recent purges without their bound, and so drops all that the
+// stream held when each was asked for. Deleting messages one by one is safe there.
+Result<std::uint64_t> JetStream::purge_below(const std::string& stream, std::uint64_t sequence) {
+  const Answer state = WEIR_TRY(call("STREAM.INFO." + stream, {}, kTimeout));
+  const std::uint64_t last = WEIR_TRY(state.stream_info()).last_sequence;
+  if (sequence > last + 1) return fail("the stream {} ends before {}", stream, sequence);
+  // A purge below 1 would take everything.
+  const auto first = static_cast<std::uint64_t>(std::max<std::int64_t>(state.number("state.first_seq"), 1));
+  if (sequence <= first) return sequence;
+  if (const bool is_2_10_or_later = !state.get("config.compression").is_null(); is_2_10_or_later) {
+    WEIR_TRY(
+        WEIR_TRY(call("STREAM.PURGE." + stream, JsonObject().add("seq", sequence).take(), kTimeout)).check());
+    return sequence;
+  }
+  const std::uint64_t end = std::min(sequence, first + kDeletesAtOnce);
+  WEIR_TRY(delete_each(stream, first, end));
+  return end;
+}
+
+Result<> JetStream::delete_each(const std::string& stream, std::uint64_t from, std::uint64_t to) {
+  const std::string subject = api_ + "STREAM.MSG.DELETE." + stream;
+  std::vector<Connection::Pending> asked;
+  for (std::uint64_t sequence = from; sequence < to; ++sequence)
+    asked.push_back(
+        connection_.send(subject, JsonObject().add("seq", sequence).add("no_erase", true).take()));
+  for (Connection::Pending& each : asked) {
+    const Answer answer = WEIR_TRY(Answer::parse(each.wait(monotonic_now() + kTimeout)));
+    const bool was_gone = answer.is(kNoSuchSequence) ||
+                          (answer.is(kNotDeleted) && answer.text("error.description") == "no message found");
+    if (!was_gone) WEIR_TRY(answer.check());
+  }
+  return {};
 }
 
 Result<> JetStream::erase(const std::string& stream) {
@@ -234,17 +266,27 @@ Connection::Pending JetStream::ask_next(const std::string& stream, std::uint64_t
   return connection_.send(api_ + "DIRECT.GET." + stream, next_request(sequence, filter));
 }
 
+// A slow link is no reason to ask for a second copy. The server's refusal of a request that nobody serves
+// comes after all that it had already queued for this connection.
+bool JetStream::comes_after_all(const Connection::Pending& asked) {
+  const Connection::Pending refusal = connection_.send("weir.nobody", {});
+  for (const Instant end = monotonic_now() + time_to_send(Log::kMaxRecordBytes); monotonic_now() < end;) {
+    if (refusal.comes_by(monotonic_now() + 10 * kMillisecond) || asked.comes_by(0)) break;
+  }
+  return asked.comes_by(0);
+}
+
 Result<std::optional<Stored>> JetStream::await_next(Connection::Pending& asked, const std::string& stream,
                                                     std::uint64_t sequence, const std::string& filter) {
   // Any replica may have been given the request, even one that is cut off, and that lasts for a while.
   const Instant now = monotonic_now();
   const Micros patience =
       now < replica_lost_at_ + kDoubtingReplicas ? kReplicaPatience / 10 : kReplicaPatience;
-  if (replicas_ > 1 && is_core_ && !asked.comes_by(now + patience)) {
+  if (replicas_ > 1 && is_core_ && !asked.comes_by(now + patience) && !comes_after_all(asked)) {
     if (patience == kReplicaPatience) replica_lost_at_ = now;
     return next_at_leader(stream, sequence, filter);
   }
-  Reply reply = asked.wait(now + kReadTimeout);
+  Reply reply = asked.wait(now + time_to_send(Log::kMaxRecordBytes));
   switch (reply.status) {
     case Reply::Status::kAnswered:
       return Stored{std::move(reply.subject), std::move(reply.bytes), reply.sequence};

@@ -48,7 +48,8 @@ class JetStream {
   void add_missing_replicas();
   Result<std::optional<StreamInfo>> info(const std::string& stream);
   Result<std::vector<std::string>> stream_names();
-  Result<> purge_below(const std::string& stream, std::uint64_t sequence);
+  // As Log::purge_below.
+  Result<std::uint64_t> purge_below(const std::string& stream, std::uint64_t sequence);
   Result<> erase(const std::string& stream);
 
   // After an error it may have been stored all the same.
@@ -73,6 +74,8 @@ class JetStream {
 
   Result<Answer> call(const std::string& operation, std::string_view request, Micros timeout);
   Result<std::optional<Stored>> get(const std::string& stream, std::string_view request);
+  bool comes_after_all(const Connection::Pending& asked);
+  Result<> delete_each(const std::string& stream, std::uint64_t from, std::uint64_t to);
   Result<StreamInfo> create(const StreamConfig& config);
   Result<StreamInfo> accept(const StreamConfig& config, const Answer& answer);
 

@@ -73,7 +73,7 @@ class Log {
   static constexpr std::size_t kMaxRecordBytes = 900'000;
   enum class Appended : std::uint8_t {
     kDone,
-    kFenced,  // Another writer's record has one of those sequences.
+    kFenced,  // Another writer's record has one of those sequences, or the log is gone.
     kFull,
   };
   virtual ~Log() = default;
@@ -97,7 +97,8 @@ class Log {
   // For a log with many writers: stores it wherever the log ends. Returns its sequence, or nothing if the log
   // is full. After an error it may have been stored.
   virtual Result<std::optional<std::uint64_t>> add(const Record& record) = 0;
-  virtual Result<> purge_below(std::uint64_t sequence) = 0;
+  // It may stop short, so as not to keep its caller waiting. Returns the sequence below which all is gone.
+  virtual Result<std::uint64_t> purge_below(std::uint64_t sequence) = 0;
   virtual Result<> erase() = 0;
 };
 

@@ -100,7 +100,7 @@ class StreamLog final : public Log {
     return published.outcome == Outcome::kStored ? std::optional(published.sequence) : std::nullopt;
   }
 
-  Result<> purge_below(std::uint64_t sequence) override {
+  Result<std::uint64_t> purge_below(std::uint64_t sequence) override {
     return WEIR_TRY(reach())->purge_below(stream_, sequence);
   }
   Result<> erase() override { return WEIR_TRY(reach())->erase(stream_); }
@@ -138,8 +138,9 @@ class StreamLog final : public Log {
       if (published && published->outcome == Outcome::kStored) return Appended::kDone;
       if (!published) {
         // Sending it again is safe, and the refusal of a second copy leads to the reading below.
-        if (monotonic_now() > deadline) return Failure(published.error());
-        continue;
+        if (monotonic_now() <= deadline) continue;
+        if (const auto info = jetstream->info(stream_); info && !*info) return Appended::kFenced;
+        return Failure(published.error());
       }
       const std::optional<Stored> there = WEIR_TRY(jetstream->at(stream_, last + 1));
       if (there && there->subject == subject && there->bytes == record.bytes) return Appended::kDone;

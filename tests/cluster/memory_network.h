@@ -73,10 +73,10 @@ class MemoryLog final : public mesh::Log {
     return Appended::kDone;
   }
   Result<std::optional<std::uint64_t>> add(const mesh::Record&) override { return fail("not used by rules"); }
-  Result<> purge_below(std::uint64_t sequence) override {
+  Result<std::uint64_t> purge_below(std::uint64_t sequence) override {
     const std::lock_guard lock(memory_.mutex);
     stream().records.erase(stream().records.begin(), stream().records.lower_bound(sequence));
-    return {};
+    return sequence;
   }
   Result<> erase() override {
     const std::lock_guard lock(memory_.mutex);

@@ -111,7 +111,7 @@ struct Node {
   Context context;
   dataflow::Discard nowhere;
   dataflow::Program program{nowhere, {}};
-  Worker worker;
+  mesh::Worker worker;
   std::optional<LogWriter> ingest;
 };
 
@@ -326,6 +326,28 @@ TEST(Flowgraph, EditsOnBothSidesOfAPartitionConverge) {
   }
 }
 
+TEST(Flowgraph, ARuleOutlastsTheRemovalOfItsOldVersionAndEditsLeaveNothingBehind) {
+  Memory memory, heard;
+  Node a(memory, "a"), b(memory, "b"), follower(heard, "c");
+  const auto replace = [](Node& node, int n) {
+    node.define(fmt::format("CREATE OR REPLACE RULE r AS SELECT {} FROM topic('t') INTO topic('x')", n),
+                n * kHour);
+  };
+  const auto sql_at = [](Node& node) { return node.context.registry.read().definitions.at("rule r")->sql; };
+  for (int n = 1; n <= 5; ++n) replace(a, n);
+  EXPECT_THAT(memory.entries, SizeIs(1));
+  heard.entries = memory.entries;
+  EXPECT_THAT(sql_at(follower), testing::HasSubstr("SELECT 5"));
+  heard.entries.clear();
+  EXPECT_THAT(sql_at(follower), testing::HasSubstr("SELECT 5"));
+
+  replace(b, 6);
+  replace(a, 7);
+  a.context.registry.tidy({}, {});
+  heard.entries = memory.entries;
+  EXPECT_THAT(sql_at(follower), testing::HasSubstr("SELECT 7"));
+}
+
 TEST(Flowgraph, AnotherNodeStandsInOnlyWhereItCanReachTheLog) {
   Memory memory;
   Node a(memory, "a"), b(memory, "b"), leaf(memory, "leaf");
@@ -378,6 +400,107 @@ TEST(LogWriter, PurgesOnlyWhatEveryReaderAndItsOwnSnapshotAreDoneWith) {
   EXPECT_EQ(first_after("fast", 7), 4U);
   now += kHour;
   EXPECT_EQ(first_after("fast", 7), 5U) << "the snapshot's first record";
+}
+
+TEST(LogWriter, AStuckReaderLosesItsPlaceOnlyInAFullLog) {
+  Memory memory;
+  Node node(memory, "a");
+  const mesh::LogAddress log{"log", {}};
+  LogWriter writer(node.context, log, node.worker);
+  ASSERT_TRUE(writer.take_over() && writer.commit({}) && writer.commit({}) && writer.commit({}));
+  const std::vector<Reader> readers = {{"slow", "a"}, {"stuck", "a"}};
+  Timestamp now = kDay;
+  const auto first_after_a_while = [&] {
+    for (int round = 0; round < 4; ++round) {
+      node.network.signal({}, report_subject(log), encode(Report{.reader = "slow", .done_with = 2}));
+      node.network.deliver_signals();
+      writer.collect_garbage(readers, now += kMinute);
+    }
+    return memory.streams["log"].records.begin()->first;
+  };
+  EXPECT_EQ(first_after_a_while(), 1U);
+  node.context.log_bytes = 1;
+  EXPECT_EQ(first_after_a_while(), 3U);
+}
+
+// A power cut takes the end of a log, and a new disk all of it.
+TEST(Inputs, WhatIsWrittenInPlaceOfLostRecordsIsReadOnce) {
+  for (const std::uint64_t kept : {0, 3}) {
+    Memory memory;
+    Node source(memory, "source"), node(memory, "node");
+    const mesh::LogAddress log{"log", {}};
+    const auto write_as_new_owner = [&](std::string_view letters) {
+      source.ingest.emplace(source.context, log, source.worker);
+      EXPECT_TRUE(source.ingest->take_over());
+      for (const char letter : letters) EXPECT_TRUE(source.ingest->commit({.chunks = {{.bytes = {letter}}}}));
+    };
+    std::string stored = encode(Cursors{});
+    const auto read_on = [&] {
+      Inputs inputs(node.context, node.worker, {"reader"}, decode<Cursors>(stored).value());
+      inputs.follow({.sources = {{log}}});
+      inputs.release(inputs.cursors());
+      inputs.report(kNever, wall_now());
+      node.network.deliver_signals();
+      for (const Timestamp now : {kDay, 2 * kDay})
+        source.ingest->collect_garbage({{{"reader", "node"}}}, now);
+      source.network.deliver_signals();
+      for (int round = 0; round < 5; ++round) inputs.fetch(wall_now());
+      std::string letters;
+      while (inputs.take_next(
+          0, [&](const Chunk& chunk, const ChunkAddress&) { return !(letters += chunk.bytes).empty(); })) {
+      }
+      stored = encode(inputs.cursors());
+      return letters;
+    };
+    write_as_new_owner("abcd");
+    EXPECT_EQ(read_on(), "abcd");
+
+    Memory::Stream& stream = memory.streams["log"];
+    stream.records.erase(stream.records.upper_bound(stream.last = kept), stream.records.end());
+    write_as_new_owner("efghijkl");
+    EXPECT_EQ(read_on(), "efghijkl") << kept;
+    write_as_new_owner("m");
+    EXPECT_EQ(read_on(), "m") << kept;
+  }
+}
+
+TEST(Inputs, AReaderThatWasAwayForLongPassesOverAnErasedGeneration) {
+  Memory memory;
+  Node node(memory, "n");
+  const Host host{"n", {}};
+  LogWriter writer(node.context, instance_log("stage", 2, 0, host), node.worker);
+  ASSERT_TRUE(writer.take_over() && writer.commit({.chunks = {{.bytes = "row"}}}));
+  Inputs inputs(node.context, node.worker, {"reader"}, {{0, {host}}, {{"stage.g0-0", 7}}});
+  inputs.follow({.stage = "stage", .layout = {2, {host}}});
+  for (int minute = 1; minute < 10; ++minute) inputs.fetch(wall_now() + minute * kMinute);
+  EXPECT_TRUE(inputs.take_next(0, [](const Chunk&, const ChunkAddress&) { return true; }));
+}
+
+TEST(Packing, WhatWasStoredBeforeEpochsIsStillRead) {
+  const std::string cursor =
+      encode(std::string("log")) + encode(std::uint64_t{7}) + encode(std::uint32_t{2}) + encode(true);
+  const std::vector<Cursor> cursors = decode<std::vector<Cursor>>('\2' + cursor + cursor).value();
+  EXPECT_EQ(std::tuple(cursors.at(1).after, cursors.at(1).chunks, cursors.at(1).has_fed),
+            std::tuple(7, 2, true));
+  std::string object = encode(Object{.owner = "a"});
+  object.resize(object.size() - encode(Epoch{}).size());
+  EXPECT_EQ(decode<Object>(object).value().owner, "a");
+}
+
+TEST(Appetite, FillsAboutASecondOfTheLinkAndNoMoreThanTheWindow) {
+  constexpr std::size_t kObject = 100'000;
+  const auto settles_at = [](Micros each, std::size_t room) {
+    Appetite appetite;
+    for (int read = 0; read < 20; ++read) {
+      const std::size_t count = appetite.count(room);
+      appetite.note(count, count * kObject, 5 * count * kObject, each * static_cast<Micros>(count));
+    }
+    return appetite.count(room);
+  };
+  EXPECT_THAT(settles_at(200 * kMillisecond, 1000 * kObject),
+              testing::AllOf(testing::Ge(4U), testing::Le(10U)));
+  EXPECT_EQ(settles_at(5 * kSecond, 1000 * kObject), 1U);
+  EXPECT_EQ(settles_at(kMillisecond, 102 * kObject), 20U);
 }
 
 TEST(Pace, AsksForHelpOnlyWhenItsOwnWorkKeepsItsInputFull) {

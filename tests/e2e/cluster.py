@@ -66,6 +66,23 @@ class Nats(Pausable):
             self.process.kill()
             self.process.wait(PATIENCE)
 
+    def streams(self):
+        """As JetStream lists them; None if it cannot say now. Not with TLS."""
+        login = {"user": "weir", "pass": (self.node.cluster.folder / "password").read_text().strip()}
+        with contextlib.suppress(OSError), self.node.inside():
+            with socket.create_connection(("127.0.0.1", self.node.nats_port), 1) as link:
+                link.sendall(f"CONNECT {json.dumps(login)}\r\nSUB answer 1\r\n"
+                             "PUB $JS.API.STREAM.LIST answer 0\r\n\r\n".encode())
+                for answer in (json.loads(line) for line in link.makefile("rb") if line.startswith(b"{")):
+                    return None if answer.get("missing") else answer.get("streams")
+
+    def wait_until_replicas_are_current(self):
+        """If another server dies while this one catches up, nats-server 2.9 may elect nobody for a minute."""
+        def is_whole(stream):
+            group = stream.get("cluster", {})
+            return group.get("leader") and all(each["current"] for each in group.get("replicas", []))
+        wait_for(lambda: (streams := self.streams()) and all(map(is_whole, streams)), "NATS to catch up")
+
 
 class Node(Server, Pausable):
     """A harness.Server with a NATS server beside it. In a namespace, open sockets to it within inside()."""

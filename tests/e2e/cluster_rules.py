@@ -9,13 +9,25 @@ import sys
 import rules
 from harness import wait_for
 
-WAIT = pathlib.Path(__file__).parents[2] / "examples/operators/wait.py"
+EXAMPLES = pathlib.Path(__file__).parents[2] / "examples/operators"
 OPERATORS = f"""
 [[operator]]
 name = "wait"
-command = ["{sys.executable}", "{WAIT}"]
+command = ["{sys.executable}", "{EXAMPLES}/wait.py"]
 stateless = true
 deterministic = true
+
+[[operator]]
+name = "tally"
+command = ["{sys.executable}", "{EXAMPLES}/tally.py"]
+key = ["device"]
+snapshot = true
+merge = true
+
+[[operator]]
+name = "broken"
+command = ["false"]
+stateless = true
 """
 WORDS = """SELECT word FROM topic('text', format => 'text'),
   unnest(string_split(value, chr(10))) AS line, unnest(regexp_extract_all(lower(line), '[a-z]+')) AS word"""

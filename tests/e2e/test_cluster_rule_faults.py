@@ -1,4 +1,6 @@
 """Acknowledged input gives the rows of one node, whatever dies or is cut off."""
+import shutil
+
 import pytest
 
 from cluster import Cluster, has_namespaces
@@ -27,6 +29,14 @@ class WordCount:
         node.connect().publish_all("text", portion)
         self.texts += portion
 
+    def reconnect(self, reader):
+        received = self.subscriber.messages
+
+        def keep_in_the_same_queue(paho):
+            paho.on_message = lambda _, __, message: received.put(message)
+        self.subscriber = reader.connect("reader", persistent=True, prepare=keep_in_the_same_queue)
+        self.subscriber.messages = received
+
     def wait_until_counted(self):
         wait_for(lambda: self.subscriber.messages.qsize() >= 10 * len(self.texts), "the counts")
 
@@ -49,7 +59,7 @@ def test_each_weir_is_killed_in_turn(tmp_path):
         count.check()
 
 
-def test_each_nats_server_is_killed_in_turn_and_then_all(tmp_path):
+def test_each_nats_server_is_killed_in_turn_and_then_every_process(tmp_path):
     with Cluster(tmp_path, 3) as cluster:
         count = WordCount(cluster["n1"], cluster["n3"])
         for node in cluster:
@@ -58,16 +68,41 @@ def test_each_nats_server_is_killed_in_turn_and_then_all(tmp_path):
             count.publish(node)
             count.wait_until_counted()
             node.nats.start()
+            node.nats.wait_until_replicas_are_current()
             cluster.wait_until_ready()
         for node in cluster:
             node.nats.kill()
         count.publish(cluster["n2"])
         assert cluster["n2"].status()["rule_backlog"] == 20
+        cluster["n1"].stop()
         cluster["n2"].kill()
+        cluster["n3"].stop()
         for node in cluster:
             node.nats.start()
-        cluster["n2"].start()
+        for node in cluster:
+            node.start()
+        count.reconnect(cluster["n3"])
         count.check()
+
+
+def test_a_leaf_with_a_new_disk_feeds_the_rules_again(tmp_path):
+    with Cluster(tmp_path, 1, leaves=1) as cluster:
+        hub, leaf = cluster
+        count = WordCount(hub, hub)
+        for _ in range(3):
+            count.publish(leaf)
+            count.wait_until_counted()
+        leaf.kill()
+        leaf.nats.kill()
+        for folder in ("data", "nats"):
+            shutil.rmtree(leaf.folder / folder)
+        leaf.nats.start()
+        leaf.start()
+        cluster.wait_until_ready()
+        wait_for(lambda: sql(leaf, "SHOW RULES"), "the rule")
+        count.publish(leaf)
+        count.check()
+        assert "NATS has lost read-" in hub.log()
 
 
 def test_a_paused_node_is_fenced(tmp_path):

@@ -7,7 +7,7 @@ from cluster import Cluster
 from cluster_rules import (OPERATORS, WORDS, assert_counts_each_word_once, in_one_order, one_node_rows,
                            operators, paragraphs, sql)
 from harness import wait_for
-from rules import rows, rows_in_file, rule_status, send
+from rules import request, rows, rows_in_file, rule_status, send
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +112,50 @@ def test_a_rule_file_that_every_node_has_makes_one_rule(cluster):
     for value, node in enumerate(cluster):
         send(node.connect(), "filed/in", {"v": value})
         assert rows(out, 1) == [{"v": value}]
+
+
+def test_a_shared_subscription_gets_each_row_once(cluster):
+    members = [subscriber(node, "$share/g/dealt/out") for node in (cluster[1], cluster[1], cluster[2])]
+    plain = subscriber(cluster[2], "dealt/out")
+    sql(cluster[0], "CREATE RULE dealt AS SELECT v FROM topic('dealt/in') INTO topic('dealt/out', qos => 1)")
+    sent = [{"v": v} for v in range(10)]
+    send(cluster[0].connect(), "dealt/in", *sent)
+    assert rows(plain, 10) == sent
+    assert in_one_order(rows(members[0], 5) + rows(members[1], 5)) == sent
+    assert members[2].messages.empty()
+
+
+def test_an_empty_retained_message_takes_a_row_out_of_a_table(cluster):
+    out, publisher = subscriber(cluster[0], "named/out"), cluster[2].connect()
+    sql(cluster[1], """CREATE TABLE names AS SELECT k, name FROM topic('name/{k}') KEY k;
+        CREATE RULE named AS SELECT name FROM topic('named/in') LEFT JOIN names USING (k)
+        INTO topic('named/out', qos => 1)""")
+    for payload, name in [('{"name": "pump"}', "pump"), ("", None)]:
+        publisher.publish("name/a", payload, retain=True)
+        send(publisher, "named/in", {"k": "a"})
+        assert rows(out, 1) == [{"name": name}]
+        wait_for(lambda: len(sql(cluster[0], "SELECT * FROM names")) == (1 if name else 0))
+
+
+def test_a_live_select_reads_another_nodes_messages_and_a_rules_output(cluster):
+    sql(cluster[0], "CREATE RULE live AS SELECT v + 1 AS v FROM topic('live/in') INTO topic('live/out')")
+    filters = cluster[2].view_of(cluster[1])["filters"]
+    with request(cluster[1], "POST", "/api/v1/sql", "SELECT v FROM topic('live/+') LIMIT 2") as reply:
+        wait_for(lambda: cluster[2].view_of(cluster[1])["filters"] > filters)
+        send(cluster[2].connect(), "live/in", {"v": 1})
+        assert in_one_order(json.loads(line) for line in reply if line.strip()) == [{"v": 1}, {"v": 2}]
+
+
+def test_a_program_that_cannot_start_shows_in_the_status_and_holds_only_its_rule(cluster):
+    out = subscriber(cluster[0], "tallied")
+    sql(cluster[0], """CREATE STREAM sensed AS SELECT device, value FROM topic('sensed');
+        CREATE RULE stuck AS SELECT * FROM broken(sensed) INTO topic('never');
+        CREATE RULE tallied AS SELECT total FROM tally(sensed) INTO topic('tallied', qos => 1)""")
+    send(cluster[1].connect(), "sensed", {"device": "a", "value": 2})
+    assert rows(out, 1) == [{"total": 2}]
+    wait_for(lambda: rule_status(cluster[2], "stuck")["state"] == "restarting")
+    assert "exited with status 1" in str(rule_status(cluster[2], "stuck")["why_quiet"])
+    sql(cluster[1], "DROP RULE stuck")
 
 
 def test_a_slow_operator_scales_out_and_counts_stay_exact(cluster):

@@ -185,7 +185,24 @@ TEST(Log, RepeatsCountAsDoneAFullLogRefusesAndRecordsHaveNames) {
   EXPECT_EQ(records_of(*log).size(), 1);
   EXPECT_THAT(log->append(6, std::vector<Record>{{"a b", ""}}).error().message, HasSubstr("'a b'"));
   ASSERT_TRUE(log->erase());
+  EXPECT_EQ(log->append(6, large), Appended::kFenced);
   EXPECT_THAT(node.network->log_names("").value(), ElementsAre("app"));
+}
+
+TEST(Log, APurgeTakesNoMoreWhenTheServersRestart) {
+  Servers servers(3);
+  Node node(servers.settings("a", 0));
+  const auto log = node.joined().log({"kept"});
+  const auto append = [&](std::uint64_t last, std::size_t count) {
+    return eventually([&] { return log->append(last, std::vector<Record>(count, {"data", "x"})); });
+  };
+  ASSERT_TRUE(eventually([&] { return log->create(0); }));
+  ASSERT_EQ(append(1, 150), Appended::kDone);
+  ASSERT_TRUE(eventually([&] { return log->purge_below(140) == 140U; }));
+  ASSERT_EQ(append(151, 3), Appended::kDone);
+  for (std::size_t i = 0; i < 3; ++i) servers.kill(i);
+  for (std::size_t i = 0; i < 3; ++i) servers.start(i);
+  EXPECT_THAT(records_of(*log), testing::SizeIs(15));
 }
 
 TEST(Entries, ReachLateJoinersOutlastRestartsAndAreWrittenAgainIfNatsLosesThem) {

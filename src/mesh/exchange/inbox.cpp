@@ -74,9 +74,11 @@ Micros Inbox::step() {
   }
   const Instant now = monotonic_now();
   if (cursor_ > purged_below_ && (now >= next_purge_ || unpurged_bytes_ > kLogBytes / 8)) {
-    if (broker_.sync() && log_->purge_below(cursor_)) purged_below_ = cursor_;
-    next_purge_ = now + kPurgeInterval;
+    const auto purged = broker_.sync().and_then([this] { return log_->purge_below(cursor_); });
+    purged_below_ = purged.value_or(purged_below_);
     unpurged_bytes_ = 0;
+    next_purge_ = purged && *purged < cursor_ ? now : now + kPurgeInterval;
+    if (next_purge_ == now) return 0;
   }
   if (*more) return pause_ = 0;
   // The nearest replica may be a moment behind the leader.

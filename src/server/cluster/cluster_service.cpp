@@ -29,7 +29,8 @@ bool ClusterService::handle(const net::HttpRequest& request, const std::shared_p
   constexpr std::string_view kForget = "DELETE /api/v1/cluster/nodes/";
   const std::string route = request.method + ' ' + request.path;
   if (route == "GET /api/v1/cluster") {
-    reply->send(json_response(status()));
+    const auto answer = [this, reply] { reply->send(json_response(status())); };
+    gather_ ? gather_(answer) : answer();
   } else if (route != "GET /api/v1/cluster/objects" && !route.starts_with(kForget)) {
     return false;
   } else if (!network_) {
@@ -83,7 +84,7 @@ std::string ClusterService::status() const {
     json.add("node", Value());
   }
   json.add_array("nodes", nodes);
-  for (const auto& add : status_) add(json);
+  if (work_status_) work_status_(json);
   return json.take();
 }
 

@@ -23,8 +23,12 @@ class ClusterService final : public Service {
   mesh::Network* network() { return network_.get(); }
 
   // Call these before the server starts. The first two add members to GET /api/v1/cluster and to each of its
-  // nodes, on the HTTP thread.
-  void add_status(std::function<void(JsonObject&)> add) { status_.push_back(std::move(add)); }
+  // nodes, on the thread on which `gather` calls back.
+  using Gather = std::function<void(std::function<void()> then)>;
+  void set_work_status(Gather gather, std::function<void(JsonObject&)> add) {
+    gather_ = std::move(gather);
+    work_status_ = std::move(add);
+  }
   void add_node_status(std::function<void(const std::string& node, JsonObject&)> add) {
     node_status_.push_back(std::move(add));
   }
@@ -51,7 +55,8 @@ class ClusterService final : public Service {
   std::optional<mesh::Settings> settings_;
   std::unique_ptr<mesh::Network> network_;
   std::unique_ptr<mesh::Exchange> exchange_;
-  std::vector<std::function<void(JsonObject&)>> status_;
+  Gather gather_;
+  std::function<void(JsonObject&)> work_status_;
   std::vector<std::function<void(const std::string&, JsonObject&)>> node_status_;
   Describer describe_;
   std::mutex mutex_;

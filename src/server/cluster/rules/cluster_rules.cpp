@@ -91,8 +91,8 @@ Result<std::unique_ptr<ClusterRules>> ClusterRules::open(Server& server, Cluster
   self.services_.push_back(network.serve(kConfirm, std::bind_front(&ClusterRules::confirm_here, &self)));
   self.services_.push_back(network.serve(kSql, std::bind_front(&ClusterRules::run_forwarded, &self)));
   service.describe_objects(cluster::object_as_text);
-  service.add_status([&self](JsonObject& json) {
-    self.gather();
+  self.gatherer_.start("weir-status", [&self] { return self.gather(); });
+  service.set_work_status(std::bind_front(&ClusterRules::refresh, &self), [&self](JsonObject& json) {
     self.overview()->add_flowgraph(json);
     json.add("rule_backlog", self.supervisor_->backlog());
   });
@@ -114,6 +114,7 @@ Destinations ClusterRules::destinations(broker::LocalBroker& broker, connectors:
 
 void ClusterRules::stop_serving() {
   services_.clear();
+  gatherer_.stop();
   {
     const std::lock_guard lock(gate_->mutex);
     gate_->open = false;
@@ -236,7 +237,12 @@ std::string ClusterRules::run_forwarded(std::string_view sql) const {
   return cluster::pack(cluster::encode(Answer{409, error_line(error)}));
 }
 
-void ClusterRules::gather() {
+// One round of questions serves all who asked before it began.
+Micros ClusterRules::gather() {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::function<void()>> waiting = std::exchange(awaiting_status_, {});
+  lock.unlock();
+  if (waiting.empty()) return kNever;
   std::vector<cluster::WorkStatus> work = supervisor_->status();
   const std::shared_ptr<const cluster::Flowgraph> graph = supervisor_->graph();
   for (const std::string& answer :
@@ -245,15 +251,17 @@ void ClusterRules::gather() {
       std::ranges::move(*theirs, std::back_inserter(work));
   }
   auto overview = std::make_shared<const cluster::Overview>(graph, std::move(work));
-  const std::lock_guard lock(mutex_);
+  lock.lock();
   overview_ = std::move(overview);
+  lock.unlock();
+  for (const std::function<void()>& then : waiting) then();
+  return kNever;
 }
 
 void ClusterRules::refresh(std::function<void()> then) {
-  in_background([this, then = std::move(then)] {
-    gather();
-    then();
-  });
+  const std::lock_guard lock(mutex_);
+  awaiting_status_.push_back(std::move(then));
+  gatherer_.wake();
 }
 
 std::shared_ptr<const cluster::Overview> ClusterRules::overview() const {

@@ -52,7 +52,7 @@ class ClusterRules {
   Destinations destinations(broker::LocalBroker& broker, connectors::Outbox& outbox);
   void in_background(std::function<void()> errand);
   std::vector<std::string> ask_others(std::string_view service, const std::string& request, Micros timeout);
-  void gather();
+  Micros gather();
   std::string confirm_here(std::string_view request);
   std::string run_forwarded(std::string_view sql) const;
 
@@ -62,12 +62,13 @@ class ClusterRules {
   cluster::Publisher publisher_;
   std::shared_ptr<programs::ProcessLauncher> launcher_;
 
-  mutable std::mutex mutex_;  // For the next five.
+  mutable std::mutex mutex_;  // For the next six.
   custom::Declarations operators_;
   std::shared_ptr<const AllowList> allow_;
   std::shared_ptr<const cluster::Overview> overview_ = std::make_shared<cluster::Overview>();
   std::string shares_;
   std::list<std::future<void>> errands_;
+  std::vector<std::function<void()>> awaiting_status_;
 
   // Commits that are on their way to the disk hold it.
   struct Gate {
@@ -77,6 +78,7 @@ class ClusterRules {
   std::shared_ptr<Gate> gate_ = std::make_shared<Gate>();
   std::unique_ptr<Supervisor> supervisor_;
   std::vector<std::unique_ptr<mesh::Listening>> services_;
+  mesh::Worker gatherer_;
 };
 
 }  // namespace weir::server

@@ -138,8 +138,8 @@ std::unique_ptr<cluster::Job<DeliveryOrder>> start_delivery(cluster::Context& co
   const std::string name = cluster::delivery_name(order.spec.deployment->id, context.network.self().name);
   job->set_status({name, context.network.self().name});
   job->update(std::move(order));
-  job->worker.start(name,
-                    [&context, &destinations, &job = *job] { return Run(context, destinations, job).run(); });
+  job->worker.keep_trying(
+      name, [&context, &destinations, &job = *job] { return Run(context, destinations, job).run(); });
   return job;
 }
 

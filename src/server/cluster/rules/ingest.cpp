@@ -147,7 +147,7 @@ Result<std::unique_ptr<Ingest>> Ingest::start(cluster::Context& context, broker:
   return ingest;
 }
 
-Ingest::~Ingest() { job_.worker.join(); }
+Ingest::~Ingest() { job_.worker.stop(); }
 
 void Ingest::follow(const cluster::Flowgraph& graph) {
   const std::string& self = context_.network.self().name;
@@ -159,7 +159,7 @@ void Ingest::follow(const cluster::Flowgraph& graph) {
   const auto readers = graph.ingest_readers.find(self);
   job_.update(readers == graph.ingest_readers.end() ? std::vector<cluster::Reader>{} : readers->second);
   // Not before it knows its readers, or it would purge what they have yet to read.
-  if (!filters_) job_.worker.start("ingest", [this] { return Run(*this).run(); });
+  if (!filters_) job_.worker.keep_trying("ingest", [this] { return Run(*this).run(); });
   const std::vector<std::string> filters(distinct.begin(), distinct.end());
   if (std::exchange(filters_, filters) == filters) return;
   if (const Result<> set = consumer_->set_filters(filters); !set)

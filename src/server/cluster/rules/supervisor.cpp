@@ -27,13 +27,10 @@ Result<std::unique_ptr<Supervisor>> Supervisor::start(cluster::Context& context,
       {.name = "cluster rules' interest", .interest_changed = on_interest}));
   self.network_watch_ = context.network.watch([&self] { self.worker_.wake(); });
   self.reconcile();
-  self.worker_.start("supervisor", [&self]() -> Result<> {
-    while (!self.worker_.stopping()) {
-      self.reconcile();
-      self.worker_.sleep(kShortestPeriod);
-      self.worker_.wait_until(std::min(self.graph()->changes_at, wall_now() + kTidyingPeriod));
-    }
-    return {};
+  self.worker_.start("weir-supervisor", [&self] {
+    self.reconcile();
+    self.worker_.sleep(kShortestPeriod);
+    return std::min(self.graph()->changes_at - wall_now(), kTidyingPeriod);
   });
   return made;
 }
@@ -41,9 +38,9 @@ Result<std::unique_ptr<Supervisor>> Supervisor::start(cluster::Context& context,
 Supervisor::~Supervisor() {
   network_watch_.reset();
   interest_watch_.reset();
-  worker_.join();
-  for (const auto& [name, job] : instances_) job->worker.stop();
-  for (const auto& [name, job] : deliveries_) job->worker.stop();
+  worker_.stop();
+  for (const auto& [name, job] : instances_) job->worker.ask_to_stop();
+  for (const auto& [name, job] : deliveries_) job->worker.ask_to_stop();
 }
 
 cluster::Definitions Supervisor::reconcile() {
@@ -78,7 +75,7 @@ void Supervisor::follow_instances(const cluster::Flowgraph& graph) {
       each++->second->update(wanted->second);
       continue;
     }
-    each->second->worker.stop();
+    each->second->worker.ask_to_stop();
     stopping_.push_back(std::move(each->second));
     each = instances_.erase(each);
   }

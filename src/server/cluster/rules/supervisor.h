@@ -51,7 +51,7 @@ class Supervisor {
   std::atomic<Timestamp> interest_changed_at_ = 0;  // The first time since it was read.
 
   cluster::Janitor janitor_;
-  cluster::Worker worker_;
+  mesh::Worker worker_;
   std::unique_ptr<broker::Consumer> interest_watch_;
   std::unique_ptr<mesh::Listening> network_watch_;
 };
