@@ -62,7 +62,9 @@ void Elasticity::configure(const ElasticConfig& config, const dataflow::Program&
   config_ = config;
   power_.emplace(config_, data_folder_);
   rules_.clear();
-  follow(program);
+  std::set<std::string> keys;
+  for (const auto& [key, object] : program.objects()) keys.insert(key);
+  watch(program, keys);
 }
 
 elastic::Settings Elasticity::settings_for(double target) const {
@@ -72,10 +74,21 @@ elastic::Settings Elasticity::settings_for(double target) const {
           .states = power_->states()};
 }
 
-void Elasticity::follow(const dataflow::Program& program) {
+// Looking at every rule would make each statement cost as much as all the rules that there are.
+void Elasticity::follow(const dataflow::Program& program, std::span<const dataflow::Change> changes) {
   if (!power_) return;
+  std::set<std::string> keys;
+  for (const auto& [name, scaled] : rules_) keys.insert(dataflow::object_key(sql::ObjectKind::Rule, name));
+  for (const dataflow::Change& change : changes) keys.insert(dataflow::object_key(change.kind, change.name));
+  watch(program, keys);
+}
+
+void Elasticity::watch(const dataflow::Program& program, const std::set<std::string>& keys) {
   Rules known = std::exchange(rules_, {});
-  for (const auto& [key, object] : program.objects()) {
+  for (const std::string& key : keys) {
+    const auto found = program.objects().find(key);
+    if (found == program.objects().end()) continue;
+    const dataflow::Object& object = found->second;
     if (!object.flow || object.flow->plan().replicated.empty()) continue;
     const plan::Plan& plan = object.flow->plan();
     const std::size_t count = plan.replicated.size();

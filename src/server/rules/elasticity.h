@@ -2,13 +2,16 @@
 
 #include <deque>
 #include <map>
+#include <set>
+#include <span>
 
 #include "elastic/controller.h"
 #include "server/rules/machine_power.h"
 
 namespace weir::dataflow {
 class Program;
-}
+struct Change;
+}  // namespace weir::dataflow
 namespace weir::operators {
 class Replicated;
 }
@@ -49,7 +52,7 @@ class Elasticity {
   // New settings start every controller afresh.
   void configure(const ElasticConfig& config, const dataflow::Program& program);
   // After every change to the program, since operators may have gone.
-  void follow(const dataflow::Program& program);
+  void follow(const dataflow::Program& program, std::span<const dataflow::Change> changes);
   // Steps if it is time to, and returns when to call again: kNever while no rule has a latency.
   Timestamp turn(Timestamp now, Instant monotonic);
 
@@ -58,6 +61,8 @@ class Elasticity {
   std::string_view strategy() const { return power_->frequency() ? "lat-power" : "lat-node"; }
 
  private:
+  // Only objects of these keys can have replicas.
+  void watch(const dataflow::Program& program, const std::set<std::string>& keys);
   void step(double seconds, Timestamp now);
   elastic::Settings settings_for(double target) const;
 
