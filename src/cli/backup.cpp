@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <memory>
 
 #include "base/file.h"
@@ -15,8 +16,20 @@ struct BackupOptions {
   ApiOptions api;
 };
 
+// A stream can end early and look complete. An SQLite file starts with its page size and count.
+bool is_whole_store(const Descriptor& file) {
+  std::array<unsigned char, 32> head{};
+  if (::pread(file.get(), head.data(), head.size(), 0) != std::ssize(head)) return false;
+  const auto number = [&](std::size_t at, std::size_t size) {
+    off_t value = 0;
+    for (std::size_t i = at; i < at + size; ++i) value = value << 8 | head[i];
+    return value;
+  };
+  return ::lseek(file.get(), 0, SEEK_END) == number(16, 2) * number(28, 4);
+}
+
 Result<> download(const ApiClient& client, const std::string& path) {
-  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  const Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (!file) return fail_on_file("write", path);
   Result<> written;
   const auto save = [&](std::string_view bytes) {
@@ -26,6 +39,7 @@ Result<> download(const ApiClient& client, const std::string& path) {
   const ApiResponse response = WEIR_TRY(client.stream("GET", "/api/v1/backup", {}, {.on_bytes = save}));
   WEIR_TRY(written);
   if (!response.ok()) return Failure(response.error());
+  if (!is_whole_store(file)) return fail("what the server at {} sent is not a whole store", client.url());
   if (::fsync(file.get()) != 0) return fail_on_file("write", path);
   return {};
 }

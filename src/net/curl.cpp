@@ -23,6 +23,13 @@ CurlHandle::CurlHandle() {
   curl_easy_setopt(handle_, CURLOPT_CONNECTTIMEOUT, 10L);
   curl_easy_setopt(handle_, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(handle_, CURLOPT_USERAGENT, "weir");
+  // Otherwise giving up on a host waits for its name's look-up, and every other transfer waits too.
+  curl_easy_setopt(handle_, CURLOPT_QUICK_EXIT, 1L);
+  // libcurl parses the system's CAs anew for each connection if it has their folder as well as their bundle.
+  const char* bundle = nullptr;
+  curl_easy_getinfo(handle_, CURLINFO_CAINFO, &bundle);
+  if (bundle != nullptr) curl_easy_setopt(handle_, CURLOPT_CAPATH, nullptr);
+  curl_easy_setopt(handle_, CURLOPT_CA_CACHE_TIMEOUT, 60L);
 }
 
 CurlHandle::~CurlHandle() {

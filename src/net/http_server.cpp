@@ -105,6 +105,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void await_request() {
     parser_.emplace();
+    head_bytes_ = 0;
     parser_->header_limit(server_.options.max_header_bytes);
     parser_->body_limit(server_.options.max_body_bytes);
     close_after(server_.options.request_timeout);
@@ -116,18 +117,27 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void on_read(std::size_t bytes) {
-    if (!last_request_) unparsed_.append(block_.data(), bytes);
+    input_.erase(0, std::exchange(parsed_, 0));
+    if (!last_request_) input_.append(block_.data(), bytes);
     parse();
-    if (unparsed_.size() > server_.options.max_header_bytes + server_.options.max_body_bytes) return close();
+    if (input_.size() - parsed_ > server_.options.max_header_bytes + server_.options.max_body_bytes)
+      return close();
     read();
   }
 
+  // Beast applies its header limit to each call rather than to the head, has none for trailers, and throws
+  // on a field of 64 KiB. So it is never shown more than the limit has left.
   void parse() {
-    while (parser_ && !unparsed_.empty()) {
+    while (parser_ && parsed_ < input_.size()) {
       const bool had_header = parser_->is_header_done();
+      const std::size_t room = server_.options.max_header_bytes - (had_header ? 0 : head_bytes_);
+      const std::size_t shown = std::min(room, input_.size() - parsed_);
       error_code error;
-      unparsed_.erase(0, parser_->put(asio::buffer(unparsed_), error));
-      if (error == http::error::need_more) return;
+      const std::size_t taken = parser_->put(asio::buffer(input_.c_str() + parsed_, shown), error);
+      parsed_ += taken;
+      if (!had_header) head_bytes_ += taken;
+      if (error == http::error::need_more && shown < room) return;
+      if (error == http::error::need_more) error = http::error::header_limit;
       if (error) return refuse(error);
       if (parser_->is_done()) return dispatch();
       if (!had_header && boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) {
@@ -140,6 +150,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const int status = error == http::error::body_limit     ? 413
                        : error == http::error::header_limit ? 431
                                                             : 400;
+    refused_ = true;
     begin_answer({})->send({.status = status, .body = error.message() + "\n"});
   }
 
@@ -156,7 +167,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::shared_ptr<HttpReply> begin_answer(HttpOutput::Framing framing) {
     parser_.reset();
     last_request_ = !framing.keep_alive;
-    if (last_request_) unparsed_.clear();
+    if (last_request_) parsed_ = input_.size();
     output_ = std::make_shared<HttpOutput>(framing, server_.options.stream_buffer_bytes,
                                            [&io = io_, weak = weak_from_this()] {
                                              asio::post(io, [weak] {
@@ -183,9 +194,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return parse();
     }
     // Closing with input unread would reset the connection, and the client could lose the answer.
+    close_after(2 * kSecond);
+    // Without TLS's own goodbye, a stream that ends by closing looks cut. But OpenSSL fails if more input
+    // follows it, as may the rest of a refused request.
+    if (tls_ && !refused_) return tls_->async_shutdown([self = shared_from_this()](error_code) {});
     error_code ignored;
     socket_.shutdown(tcp::socket::shutdown_send, ignored);
-    close_after(2 * kSecond);
   }
 
   void start_sending(std::string bytes) {
@@ -213,8 +227,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   asio::steady_timer timer_;
   bool from_loopback_ = false;
   bool last_request_ = false;
+  bool refused_ = false;
   std::array<char, 16384> block_;
-  std::string unparsed_;
+  std::string input_;
+  std::size_t parsed_ = 0;  // Of `input_`.
+  std::size_t head_bytes_ = 0;
   std::optional<http::request_parser<http::string_body>> parser_;  // Set while a request is being read.
   std::shared_ptr<HttpOutput> output_;                             // Set while one is being answered.
   std::string sending_;

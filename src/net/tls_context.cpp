@@ -43,6 +43,8 @@ Result<TlsContext> load_tls_context(const TlsFiles& files) {
   }
   if (!files.ca.empty()) {
     if (SSL_CTX_load_verify_file(context, files.ca.c_str()) != 1) return fail_to_load("CA file", files.ca);
+    // Otherwise OpenSSL trusts an intermediate CA only together with its root, and all that the root signed.
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
     // Without this, OpenSSL fails the handshake of a verified client that tries to resume its session.
     static constexpr unsigned char kSessionContext[] = "weir";

@@ -16,12 +16,13 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def make_certificate(folder, name, alt_name):
-    """A self-signed certificate, which is also its own CA. Returns its path and its key's."""
+def make_certificate(folder, name, alt_name, signer=None):
+    """A certificate that is also a CA, and is self-signed by default. Returns its path and its key's."""
+    signing = ["-CA", signer[0], "-CAkey", signer[1]] if signer else []
     cert, key = folder / f"{name}.pem", folder / f"{name}.key"
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
                     "-nodes", "-days", "2", "-subj", f"/CN={name}", "-addext", f"subjectAltName={alt_name}",
-                    "-out", cert, "-keyout", key], check=True, capture_output=True)
+                    "-out", cert, "-keyout", key, *signing], check=True, capture_output=True)
     return cert, key
 
 

@@ -3,14 +3,16 @@
 import http.client
 import http.server
 import os
+import socket
 import ssl
 import subprocess
 import threading
 
 import pytest
 
-from harness import PATIENCE, WEIR, free_port
+from harness import PATIENCE, WEIR, free_port, wait_for
 from peers import make_certificate
+from rules import request, weir
 
 
 def status_of(server, path, context=None, **headers):
@@ -70,3 +72,54 @@ def test_record_keeps_whole_lines_when_its_stream_breaks():
     assert asked == [("/api/v1/record?topic=a%2F%2B&topic=b%2F%23", "Bearer t")]
     assert (done.stdout, done.returncode) == ("one\ntwo\n", 1)
     assert "went away" in done.stderr
+
+
+def test_https_says_goodbye_where_only_the_close_ends_an_answer(serve, tmp_path):
+    cert, key = make_certificate(tmp_path, "api", "IP:127.0.0.1")
+    server = serve(config=f'[http]\ncert = "{cert}"\nkey = "{key}"')
+    strict = ssl.create_default_context(cafile=cert)
+    strict.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+    plain = socket.create_connection(("127.0.0.1", int(server.url.split(":")[-1])), PATIENCE)
+    with strict.wrap_socket(plain, server_hostname="127.0.0.1", suppress_ragged_eofs=False) as client:
+        client.sendall(f"POST /api/v1/sql HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer {server.token}"
+                       "\r\nContent-Length: 13\r\n\r\nSELECT 1 AS a".encode())
+        assert client.makefile("rb").read().endswith(b'\r\n\r\n{"a":1}\n')
+
+
+def test_a_trailer_too_long_for_the_parser_is_refused(server):
+    with socket.create_connection(("127.0.0.1", int(server.url.split(":")[-1])), PATIENCE) as client:
+        client.sendall(b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+                       b"0\r\nX: " + b"y" * 70_000 + b"\r\n\r\n")
+        assert client.recv(12) == b"HTTP/1.1 431"
+    assert status_of(server, "/healthz") == 200
+
+
+def test_a_backup_that_ends_early_is_not_kept(server, tmp_path):
+    whole = request(server, "GET", "/api/v1/backup").read()
+
+    class Short(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + whole[:-4096])
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Short) as stand_in:
+        threading.Thread(target=stand_in.handle_request, daemon=True).start()
+        done = weir("backup", tmp_path / "copy", "--server", f"127.0.0.1:{stand_in.server_port}",
+                    "--data", server.data, status=1)
+    assert "not a whole store" in done.stderr and not list((tmp_path / "copy").iterdir())
+
+
+def test_webhooks_are_verified_against_the_systems_cas_which_are_read_once(serve, connect, tmp_path):
+    cert, key = make_certificate(tmp_path, "untrusted", "IP:127.0.0.1")
+    target = serve(name="target", config=f'[http]\ncert = "{cert}"\nkey = "{key}"')
+    rule = f"CREATE RULE r AS SELECT value FROM topic('t') INTO http('{target.url}/{{value}}')"
+    server = serve("r.sql", files={"r.sql": rule})
+
+    def bytes_read():
+        with open(f"/proc/{server.process.pid}/io") as counts:
+            return int(counts.readline().split()[1])
+    before = bytes_read()
+    connect(server.port).publish_all("t", map(str, range(20)))
+    server.wait_for_log("self.signed certificate")
+    wait_for(lambda: server.metric('weir_sink_failures_total{rule="r"}') >= 20)
+    assert server.metric('weir_sink_refused_total{rule="r"}') == 0
+    assert bytes_read() - before < 5 * os.path.getsize("/etc/ssl/certs/ca-certificates.crt")

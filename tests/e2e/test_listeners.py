@@ -78,6 +78,20 @@ def test_a_client_certificate_is_required_and_names_the_user(serve, ca, tmp_path
     assert "a message on 'own/other'" in server.log()
 
 
+def test_the_client_ca_may_be_an_intermediate_and_its_root_is_then_not_trusted(serve, ca, tmp_path):
+    root = make_certificate(tmp_path, "root", "DNS:root")
+    plant = make_certificate(tmp_path, "plant", "DNS:plant", signer=root)
+    server = serve(config=LISTENER + TLS + 'client_ca = "../plant.pem"')
+
+    def publish(signer):
+        cert, key = make_certificate(tmp_path, "sensor", "DNS:sensor", signer=signer)
+        return subprocess.call(["mosquitto_pub", "-h", "127.0.0.1", "-p", str(server.port), "--cafile", ca,
+                                "--cert", cert, "--key", key, "-q", "1", "-t", "t", "-n"], timeout=PATIENCE)
+
+    assert publish(plant) == 0
+    assert publish(root) != 0
+
+
 def test_websocket_follows_rfc_6455(serve):
     client, head = upgraded(serve(config=LISTENER + WEBSOCKET))
     assert b"Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n" in head
