@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/stored_ranges.h"
 #include "operators/pattern/search.h"
 
 namespace weir::operators {
@@ -70,9 +71,10 @@ class Pattern final : public KeyedBy<KeyPattern, PatternBase> {
 
   std::string limit_message() const override {
     return fmt::format(
-        "a key has at most {} partial matches (max_matches) of {} rows, so bound the pattern with WITHIN; "
+        "a key has at most {} partial matches (max_matches) of {} rows, which change variable {} times in "
+        "all, so bound the pattern with WITHIN; "
         "and {}",
-        keying_.limits.partial_matches, kMaxRowsPerMatch, KeyedOperator::limit_message());
+        keying_.limits.partial_matches, kMaxRowsPerMatch, Trail::kMaxRuns, KeyedOperator::limit_message());
   }
 
  private:
@@ -145,10 +147,11 @@ class Pattern final : public KeyedBy<KeyPattern, PatternBase> {
   }
 
   static std::vector<std::uint32_t> variables_of(const PartialMatch& match) {
-    std::vector<std::uint32_t> variables;
+    std::vector<std::uint32_t> variables(match.rows);
+    std::uint32_t end = match.rows;
     for (const Trail* trail = match.trail.get(); trail; trail = trail->before.get())
-      variables.push_back(trail->variable);
-    std::reverse(variables.begin(), variables.end());
+      std::fill(variables.begin() + trail->first, variables.begin() + std::exchange(end, trail->first),
+                trail->variable);
     return variables;
   }
 
@@ -216,10 +219,13 @@ class Pattern final : public KeyedBy<KeyPattern, PatternBase> {
 
   void load_key(Slot slot, ByteReader& in) override {
     KeyPattern& state = states_[slot];
-    state.matches = in.fixed<std::int64_t>();
+    const std::size_t time = std::ranges::find(stored_, keying_.time) - stored_.begin();
+    state.matches = read_tally(in);
     for (std::size_t left = in.count(); left > 0; --left) {
-      state.rows.push_back({in.fixed<Timestamp>(), in.varint(), StoredRow(in, stored_.size())});
+      state.rows.push_back({read_moment(in), in.varint(), StoredRow(in, stored_.size())});
+      if (state.rows.back().row[time].as_int() != state.rows.back().time) return in.fail();
     }
+    if (state.rows.empty() && table_.timer(slot) != kNever) in.fail();
   }
 };
 

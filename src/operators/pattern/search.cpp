@@ -41,7 +41,7 @@ void Searcher::feed(Search& search, const PatternRow& row, std::uint64_t number,
   expire(search, row.time);
   if (!search.best && can_start(row.satisfies)) {
     ++round_;
-    spread({0, number, row.time}, search.partials);
+    spread({.start = number, .started = row.time}, search.partials);
   }
   // Of two partial matches with the same future only the preferred one is kept. WITHIN makes the future
   // depend on the start, and a condition that looks back makes it depend on the terms.
@@ -62,12 +62,20 @@ void Searcher::feed(Search& search, const PatternRow& row, std::uint64_t number,
       break;
     }
   }
-  if (const std::size_t limit = spec_.keying.limits.partial_matches; next_.size() > limit) {
-    counters_.dropped += next_.size() - limit;
-    next_.erase(next_.begin(), next_.end() - static_cast<std::ptrdiff_t>(limit));
-  }
+  drop_oldest_past_limits();
   search.partials.assign(std::make_move_iterator(next_.begin()), std::make_move_iterator(next_.end()));
   next_.clear();
+}
+
+void Searcher::drop_oldest_past_limits() {
+  std::size_t kept = 0;
+  for (std::size_t runs = 0; kept < std::min<std::size_t>(next_.size(), spec_.keying.limits.partial_matches);
+       ++kept) {
+    runs += next_[next_.size() - 1 - kept].trail->runs;
+    if (runs > Trail::kMaxRuns) break;
+  }
+  counters_.dropped += next_.size() - kept;
+  next_.erase(next_.begin(), next_.end() - static_cast<std::ptrdiff_t>(kept));
 }
 
 bool Searcher::try_row(PartialMatch& partial, const PatternRow& row, Turn& turn) {
@@ -79,10 +87,15 @@ bool Searcher::try_row(PartialMatch& partial, const PatternRow& row, Turn& turn)
     turn.arena.rewind(mark);
     if (!holds) return false;
   }
-  auto trail = std::make_shared<Trail>();
-  trail->variable = variable;
-  trail->before = std::move(partial.trail);
-  partial.trail = std::move(trail);
+  if (!partial.trail || partial.trail->variable != variable) {
+    auto trail = std::make_shared<Trail>();
+    trail->variable = variable;
+    trail->runs = partial.trail ? partial.trail->runs + 1 : 1;
+    trail->first = partial.rows;
+    trail->before = std::move(partial.trail);
+    partial.trail = std::move(trail);
+  }
+  ++partial.rows;
   ++partial.step;
   return true;
 }

@@ -14,15 +14,21 @@ struct PatternRow {
   StoredRow row;
 };
 
-// The variables given to a partial match's rows, last first. Partial matches share what they have in common.
+// The variables given to a partial match's rows, last first, as runs of one variable. Partial matches share
+// what they have in common.
 struct Trail {
+  static constexpr std::size_t kMaxRuns = 10'000'000;  // In all of a key's partial matches.
+
   std::uint32_t variable = 0;
+  std::uint32_t runs = 0;   // With this one.
+  std::uint32_t first = 0;  // Its first row, counted from the match's.
   mutable std::shared_ptr<const Trail> before;
   ~Trail();
 };
 
 struct PartialMatch {
   std::uint32_t step = 0;
+  std::uint32_t rows = 0;
   std::uint64_t start = 0;  // Rows are numbered from the key's first.
   Timestamp started = 0;
   std::shared_ptr<const Trail> trail;
@@ -57,6 +63,7 @@ class Searcher {
  private:
   bool try_row(PartialMatch& partial, const PatternRow& row, Turn& turn);
   bool try_looking_back(PartialMatch& partial, std::uint32_t variable, const PatternRow& row, Turn& turn);
+  void drop_oldest_past_limits();
   bool is_repeat(const PartialMatch& partial);
   // Adds the partial match at each step that it can reach without a row; true if that completes it.
   bool spread(const PartialMatch& partial, std::vector<PartialMatch>& out);
