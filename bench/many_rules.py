@@ -55,7 +55,13 @@ class Server:
         self.client = connect(running.port, "pong")
 
     def get(self, path: str) -> str:
-        request = urllib.request.Request((self.data / "api-url").read_text().strip() + path, headers={
+        return self.request(path, None)
+
+    def sql(self, statements: str) -> str:
+        return self.request("/api/v1/sql", statements.encode())
+
+    def request(self, path: str, body: bytes | None) -> str:
+        request = urllib.request.Request((self.data / "api-url").read_text().strip() + path, body, {
             "Authorization": "Bearer " + (self.data / "token").read_text().strip()})
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
             return str(reply.read().decode())
