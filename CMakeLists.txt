@@ -6,6 +6,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 option(WEIR_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(CMAKE_UNITY_BUILD "Compile each directory as one unit" ON)
 set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 include(CTest)

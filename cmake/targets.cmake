@@ -2,9 +2,10 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
-# GCC 12 reports false -Wrestrict and -Wmaybe-uninitialized findings inside std::string and std::optional.
+# GCC 12 reports false -Wrestrict and -Wmaybe-uninitialized findings inside std::string and std::optional. It gives
+# -Wsubobject-linkage for a source file that is part of a unit, which it takes for a header.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
-                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-subobject-linkage>")
 if(WEIR_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
@@ -13,8 +14,8 @@ if(WEIR_SANITIZE)
   add_link_options(-fsanitize=${WEIR_SANITIZE})
 endif()
 
-# Sanitizer builds and clang-tidy spend most of their time on headers, so they take each directory as one unit. A name
-# that is private to a file must therefore be unique in its directory.
+# Compilers and clang-tidy spend most of their time on headers, so they take each directory as one unit. A name that
+# is private to a file must therefore be unique in its directory.
 function(weir_unify target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
