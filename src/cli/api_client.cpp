@@ -81,6 +81,10 @@ Error ApiResponse::error() const {
   return {fmt::format("the server answered {}: {}", status, text), {}, {}};
 }
 
+bool is_error_line(std::string_view line) {
+  return line.starts_with(R"({"error":")") && line.ends_with(R"(","failed":true})");
+}
+
 void ApiOptions::add_to(std::vector<Option>& options) {
   options.push_back(
       {"--server", &server, "The server's HTTP URL (default: where the data folder's server listens)"});

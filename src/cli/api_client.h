@@ -30,6 +30,9 @@ struct ApiResponse {
   Error error() const;
 };
 
+// A stream that fails after it has begun ends with such a line.
+bool is_error_line(std::string_view line);
+
 // Failing to reach the server, or having the token refused, is an Error; any other status is a response.
 class ApiClient {
  public:

@@ -52,11 +52,15 @@ Result<std::int64_t> record_from_api(const ApiClient& client, const Listening& l
     target += fmt::format("{}topic={}", std::exchange(separator, '&'), net::percent_encode(filter));
   }
   const Instant deadline = listening.deadline();
-  std::string pending;
+  std::string pending, failure;
   std::int64_t count = 0;
   Result<> written;
   bool stopped = false;
   const auto on_line = [&](std::string_view line) {
+    if (is_error_line(line)) {
+      failure = ApiResponse{200, std::string(line)}.error().message;
+      return false;
+    }
     if (!line.empty()) pending.append(line).push_back('\n');
     stopped = !line.empty() && ++count == listening.count;
     return !stopped;
@@ -71,6 +75,7 @@ Result<std::int64_t> record_from_api(const ApiClient& client, const Listening& l
   WEIR_TRY(write_output(fd, pending));
   if (!response) return Failure(response.error());
   if (!response->ok()) return fail("the server answered {}: {}", response->status, trim(response->body));
+  if (!failure.empty()) return fail("the server ended the recording after {} messages: {}", count, failure);
   if (!stopped) return fail("the server ended the recording after {} messages", count);
   return count;
 }

@@ -17,11 +17,6 @@ struct SqlOptions {
   ApiOptions api;
 };
 
-// A stream that fails after it has begun ends with this.
-bool is_error_line(std::string_view line) {
-  return line.starts_with(R"({"error":")") && line.ends_with(R"(","failed":true})");
-}
-
 // `rows` counts what is printed.
 ExitStatus send(const ApiClient& client, std::string_view sql, format::RowStyle style, bool (*stop)(),
                 std::size_t& rows) {

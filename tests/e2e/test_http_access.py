@@ -74,6 +74,18 @@ def test_record_keeps_whole_lines_when_its_stream_breaks():
     assert "went away" in done.stderr
 
 
+def test_record_reports_the_servers_error_and_keeps_it_out_of_the_capture():
+    class Ending(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(b'HTTP/1.0 200 OK\r\n\r\none\n{"error":"it fell behind","failed":true}\n')
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Ending) as stand_in:
+        threading.Thread(target=stand_in.handle_request, daemon=True).start()
+        done = record("--server", f"127.0.0.1:{stand_in.server_port}", "-C", 2, token="t")
+    assert (done.stdout, done.returncode) == ("one\n", 1)
+    assert "it fell behind" in done.stderr
+
+
 def test_https_says_goodbye_where_only_the_close_ends_an_answer(serve, tmp_path):
     cert, key = make_certificate(tmp_path, "api", "IP:127.0.0.1")
     server = serve(config=f'[http]\ncert = "{cert}"\nkey = "{key}"')
