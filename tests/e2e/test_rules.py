@@ -181,6 +181,14 @@ def test_a_recording_replays_to_the_rows_of_the_live_run(serve, connect):
     assert rows(client, 300) == [line["row"] for line in replayed if line["rule"] == "sums"]
 
 
+def test_a_recording_has_a_retained_message_once_however_many_filters_match(server, connect):
+    client = connect(server.port)
+    client.publish("plant/a", "old", retain=True)
+    with request(server, "GET", "/api/v1/record?topic=plant/%23&topic=%2B/a") as recording:
+        client.publish("plant/b", "new")
+        assert [json.loads(recording.readline())["topic"] for _ in range(2)] == ["plant/a", "plant/b"]
+
+
 def test_sighup_reloads_rule_files_whole_or_not_at_all(serve, connect):
     total = "CREATE RULE total AS SELECT sum(v) AS {} FROM topic('in') INTO topic('out');"
     server = serve_rules(serve, total.format("a") + HOT)

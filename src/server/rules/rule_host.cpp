@@ -307,8 +307,10 @@ void RuleHost::record(std::vector<std::string> filters, std::shared_ptr<net::Htt
   change_filters(filters, {});
   // Tables start from retained messages, so a capture does too.
   std::string retained;
-  for (const std::string& filter : filters) {
-    for (const broker::SharedMessage& message : broker_.retained(filter)) {
+  for (auto filter = filters.begin(); filter != filters.end(); ++filter) {
+    for (const broker::SharedMessage& message : broker_.retained(*filter)) {
+      const auto has_it = [&](const std::string& earlier) { return mqtt::matches(earlier, message->topic); };
+      if (std::any_of(filters.begin(), filter, has_it)) continue;
       format::append_captured(
           retained, {program_.engine().now(), message->topic, message->payload, message->qos, true});
     }
