@@ -1,5 +1,6 @@
 #include "dataflow/finite_input.h"
 
+#include <filesystem>
 #include <map>
 
 #include "dataflow/chunk_pipeline.h"
@@ -22,6 +23,12 @@ Result<std::unique_ptr<format::FileReader>> open_file(Reader& reader, const File
   reader.attach(std::make_shared<Feed>(reader.source()));
   reader.watermark = kLongAgo;
   return format::FileReader::open(reader.source().target, reader.source().settings, reader.feed().fields());
+}
+
+bool starts_with_pipe(const std::string& pattern) {
+  const Result<std::vector<std::string>> paths = format::files_matching(pattern);
+  std::error_code missing;
+  return paths && std::filesystem::is_fifo(paths->front(), missing);
 }
 
 class FileInput {
@@ -174,7 +181,9 @@ Result<void> read_finite_sources(Flow& flow, const ReadOptions& options, operato
 
 Result<void> check_files(Flow& flow, const FileCheck& check) {
   for (Reader& reader : flow.readers()) {
-    if (reader.source().kind == SourceKind::File) WEIR_TRY(open_file(reader, check));
+    if (reader.source().kind != SourceKind::File) continue;
+    // Closing a named pipe would lose what its writer has sent. A server's check refuses pipes.
+    if (check || !starts_with_pipe(reader.source().target)) WEIR_TRY(open_file(reader, check));
   }
   return {};
 }

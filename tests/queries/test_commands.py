@@ -109,6 +109,17 @@ def test_standard_input_gives_rows_before_it_ends():
         assert run.communicate(timeout=PATIENCE)[0] == b'{"s":4}\n' and run.returncode == 0
 
 
+def test_a_named_pipe_is_opened_only_to_be_read(tmp_path):
+    os.mkfifo(tmp_path / "pipe.jsonl")
+    sql = "SELECT v FROM 'pipe.jsonl'"
+    assert weir(tmp_path, "check", sql).returncode == 0
+    with subprocess.Popen(["sh", "-c", """echo '{"v": 1}' > pipe.jsonl"""], cwd=tmp_path) as writer:
+        try:
+            assert query(tmp_path, sql) == [[1]]
+        finally:
+            writer.kill()
+
+
 @pytest.fixture
 def terminal():
     ends = pty.openpty()
