@@ -51,13 +51,11 @@ dataflow::ProgramOptions RuleHost::program_options() {
       .runs_elsewhere = std::bind_front(&RuleHost::runs_elsewhere, this)};
 }
 
-// [allow] may have changed since the rule was made, and a path's columns may lead through a symbolic link.
 Result<void> RuleHost::check_target(const dataflow::Flow& flow, const plan::Sink& sink,
                                     std::string_view target) const {
   if (!program_.objects().at(dataflow::object_key(sql::ObjectKind::Rule, flow.name())).file.empty())
     return {};
-  return sink.kind == plan::Sink::Kind::File ? allow_->check_file(std::string(target))
-                                             : allow_->check_url(sink.target);
+  return check_row_target(sink, target, *allow_);
 }
 
 Result<std::unique_ptr<RuleHost>> RuleHost::open(broker::LocalBroker& broker, const Setup& setup,

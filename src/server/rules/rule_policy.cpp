@@ -52,6 +52,11 @@ Result<void> check_plan(const plan::Plan& plan, dataflow::Flow::Kind kind, bool 
   return {};
 }
 
+Result<void> check_row_target(const plan::Sink& sink, std::string_view target, const AllowList& allow) {
+  return sink.kind == plan::Sink::Kind::File ? allow.check_file(std::string(target))
+                                             : allow.check_url(sink.target);
+}
+
 std::shared_ptr<const AllowList> make_allow_list(const Setup& setup) {
   const Config& config = setup.config;
   std::vector<std::string> own = setup.options.rule_files;

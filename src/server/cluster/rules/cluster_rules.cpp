@@ -102,8 +102,7 @@ Result<std::unique_ptr<ClusterRules>> ClusterRules::open(Server& server, Cluster
 Destinations ClusterRules::destinations(broker::LocalBroker& broker, connectors::Outbox& outbox) {
   const auto check_target = [this](const plan::Sink& sink, std::string_view target) {
     const std::lock_guard lock(mutex_);
-    return sink.kind == plan::Sink::Kind::File ? allow_->check_file(std::string(target))
-                                               : allow_->check_url(sink.target);
+    return check_row_target(sink, target, *allow_);
   };
   const auto shares = [this] {
     const std::lock_guard lock(mutex_);
