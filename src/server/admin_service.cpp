@@ -10,7 +10,7 @@
 #include "connectors/bridges.h"
 #include "data/json_object.h"
 #include "server/channel_report.h"
-#include "server/rules/http_stream.h"
+#include "server/json_response.h"
 
 namespace weir::server {
 namespace {

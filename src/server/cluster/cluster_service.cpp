@@ -6,7 +6,7 @@
 #include "mesh/exchange/exchange.h"
 #include "mesh/nats_network.h"
 #include "mesh/objects.h"
-#include "server/rules/http_stream.h"
+#include "server/json_response.h"
 
 namespace weir::server {
 

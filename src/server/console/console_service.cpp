@@ -6,7 +6,7 @@
 #include "data/json_object.h"
 #include "server/console/assets.h"
 #include "server/console/topic_watch.h"
-#include "server/rules/http_stream.h"
+#include "server/json_response.h"
 
 namespace weir::server {
 namespace {

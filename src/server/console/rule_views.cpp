@@ -1,7 +1,7 @@
 #include "server/console/rule_views.h"
 
 #include "data/json_object.h"
-#include "server/rules/http_stream.h"
+#include "server/json_response.h"
 
 namespace weir::server {
 namespace {

@@ -3,15 +3,9 @@
 #include <memory>
 #include <string>
 
-#include "net/http_server.h"
+#include "server/json_response.h"
 
 namespace weir::server {
-
-inline const std::string kJsonLines = "application/x-ndjson";
-net::HttpResponse json_response(std::string json, int status = 200);
-net::HttpResponse error_response(int status, const Error& error);
-// {"error": ...} on a line.
-std::string error_line(const Error& error);
 
 // A streamed answer from a thread that must never wait for its client. One that falls too far behind is told
 // so and cut off.

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "data/json_object.h"
 #include "offload/ebpf/hook.h"
-#include "server/rules/http_stream.h"
+#include "server/json_response.h"
 
 namespace weir::server {
 namespace {

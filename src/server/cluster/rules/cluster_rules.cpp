@@ -5,7 +5,7 @@
 #include "cluster/object_text.h"
 #include "mesh/interest.h"
 #include "server/cluster/rules/kept_reply.h"
-#include "server/rules/http_stream.h"
+#include "server/json_response.h"
 #include "server/rules/rule_policy.h"
 
 namespace weir::server {
