@@ -28,7 +28,6 @@ class LogReader {
   void fetch(Timestamp now);
   // Null if nothing has been fetched.
   const Chunk* front() const;
-  const ObjectPtr& front_object() const { return window_.front(); }
   void pop();
 
   // Tells the writer, if it is news or a while has passed. Returns when to call it, and fetch(), again.

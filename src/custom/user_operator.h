@@ -44,8 +44,6 @@ class UserOperator final : public operators::KeyedBy<KeyMemory>, public operator
   bool apply(std::string_view answers, operators::Turn& turn);
 
   const Declaration& declaration() const { return spec_.declaration; }
-  // Whether rows may be shared among several of these, by the key groups of keys_of().
-  bool spreads() const { return declaration().stateless || !keying_.keys.empty(); }
 
   struct Statistics {
     std::uint64_t refused = 0;     // By an error in the answer.

@@ -38,7 +38,6 @@ class HttpOutput final : public HttpReply {
   bool take(std::string& out);
   // Lets go of the connection, and tells the handler if it had not finished.
   void close();
-  bool keeps_alive() const { return framing_.keep_alive; }
 
  private:
   enum class Stage { kUnanswered, kStreaming, kComplete, kGone };

@@ -97,7 +97,6 @@ class Search {
     const double load = std::min(1.0, peer.load + added);
     // Sharing saves work too, so it wins a near tie.
     offer.cost = offer.usage + choice_.rate * (reuses ? -kLeastShortening : load_distance(load));
-    offer.output_usage = usage_of(output_springs_, *round_trips);
     if (!best_ || offer.cost < choice_.best.cost) {
       best_ = peer;
       choice_.best = offer;

@@ -34,7 +34,6 @@ struct Offer {
   double predicted = 0;  // By coordinates.
   double cost = 0;       // Usage, and the node's load.
   bool reuses = false;   // Its inputs flow there already, so only the outputs count.
-  double output_usage = 0;
 };
 
 struct Choice {
