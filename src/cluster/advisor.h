@@ -48,15 +48,4 @@ class Advisor {
   virtual std::string decompose(const Surroundings& head) = 0;
 };
 
-// Leaves each stage where it was created.
-class StayingAdvisor : public Advisor {
- public:
-  Advice review(const Surroundings& stage, Timestamp) override { return {stage.host, {}}; }
-  Advice place(const Surroundings& stage) override { return {stage.host, "where it was created"}; }
-  std::optional<std::size_t> reuse(const Surroundings&, const std::vector<std::string>&) override {
-    return 0;
-  }
-  std::string decompose(const Surroundings&) override { return {}; }
-};
-
 }  // namespace weir::cluster

@@ -9,6 +9,7 @@
 #include "cluster/pace.h"
 #include "cluster/publisher.h"
 #include "cluster/tail.h"
+#include "support/staying_advisor.h"
 
 namespace weir::cluster {
 namespace {

@@ -11,6 +11,7 @@
 #include "mesh/interest.h"
 #include "mqtt/topic.h"
 #include "sql/parser.h"
+#include "support/staying_advisor.h"
 
 namespace weir::fuzz {
 namespace {
