@@ -1,12 +1,11 @@
 #include "cluster/instance.h"
 
 #include <ctime>
-#include <future>
 
 #include "base/log.h"
 #include "cluster/journal.h"
 #include "cluster/log_writer.h"
-#include "cluster/steering.h"
+#include "cluster/rearranger.h"
 
 namespace weir::cluster {
 namespace {
@@ -31,7 +30,11 @@ Micros thread_cpu_time() {
 class Run {
  public:
   Run(Context& context, Job<InstanceSpec>& job)
-      : context_(context), job_(job), spec_(job.spec()), writer_(context, spec_->log, job.worker) {}
+      : context_(context),
+        job_(job),
+        spec_(job.spec()),
+        writer_(context, spec_->log, job.worker),
+        rearranger_(context) {}
 
   Result<> run() {
     // An old generation's log may have been erased, and must not be made again.
@@ -174,7 +177,7 @@ class Run {
 
   // The longer summaries gather, the fewer bytes they take. The state waits too, since saving it sends them.
   Timestamp summaries_wait_until() const {
-    if (!summarising_ || !task_->has_output()) return kLongAgo;
+    if (!rearranger_.is_summarising() || !task_->has_output()) return kLongAgo;
     const Progress reached = task_->promise(input_);
     if (writer_.wanted() <= reached.frontier) return kLongAgo;
     if (reached.watermark < task_->summaries_due()) return committed_at_ + kIdleSummarySpacing;
@@ -194,7 +197,7 @@ class Run {
     object.progress = next_promise();
     std::string state;
     saves ? state = journal_->snapshot(cursors) : object.steps = journal_->take_steps();
-    for (const Chunk& chunk : object.chunks) output_bytes_ += chunk.bytes.size();
+    for (const Chunk& chunk : object.chunks) rearranger_.add_output(chunk.bytes.size());
     const bool has_output = !object.chunks.empty();
     const Instant began = monotonic_now();
     WEIR_TRY(writer_.commit(std::move(object), saves ? &state : nullptr));
@@ -226,10 +229,12 @@ class Run {
     if (const Micros elapsed = now - reviewed_; elapsed >= Pace::kPeriod || elapsed < 0) {
       reviewed_ = now;
       const Micros before = std::exchange(cpu_time_, thread_cpu_time());
-      cores_ = static_cast<double>(cpu_time_ - before) / static_cast<double>(std::abs(elapsed));
+      const double cores = static_cast<double>(cpu_time_ - before) / static_cast<double>(std::abs(elapsed));
       pace_.review(std::abs(elapsed));
       rates_.review(*inputs_, std::abs(elapsed));
-      steer(std::abs(elapsed), now);
+      rearranger_.review({*spec_, pace_, rates_.status(*inputs_), state_bytes_, cores,
+                          journal_->has_caught_up(inputs_->cursors()), std::abs(elapsed), now},
+                         *task_);
     }
     if (now < shown_at_ + status_period_ && shown_at_ <= now)
       return std::min(shown_at_ + status_period_, reviewed_ + Pace::kPeriod);
@@ -239,9 +244,9 @@ class Run {
                       context_.network.self().name,
                       {},
                       std::string(name_of(pace_.verdict())),
-                      advice_.reason,
-                      advice_.predicted_usage,
-                      advice_.measured_usage,
+                      rearranger_.advice().reason,
+                      rearranger_.advice().predicted_usage,
+                      rearranger_.advice().measured_usage,
                       writer_.last(),
                       writer_.stored_bytes(),
                       journal_->progress(),
@@ -264,69 +269,12 @@ class Run {
     job_.set_status(std::move(status));
   }
 
-  Surroundings surroundings(std::uint64_t output_bytes, Micros elapsed) const {
-    Surroundings around{spec_->stage, context_.network.self().name, {}, {}, state_bytes_, cores_};
-    for (const InputStatus& input : rates_.status(*inputs_))
-      around.inputs.push_back({input.node, input.bytes_per_second});
-    for (const Reader& reader : spec_->readers)
-      around.outputs.push_back(
-          {reader.node, static_cast<double>(output_bytes) * kSecond / static_cast<double>(elapsed)});
-    return around;
-  }
-
-  void steer(Micros elapsed, Timestamp now) {
-    if (const std::optional<std::uint64_t> bytes = task_->bytes_to_summarise()) {
-      const std::uint64_t rows = *bytes - std::exchange(row_bytes_, *bytes);
-      const bool pays = summary_trial_.review(summarising_, rows, std::exchange(output_bytes_, 0));
-      advice_.reason = pays ? context_.advisor.decompose(surroundings(rows, elapsed)) : "";
-      summarising_ = !advice_.reason.empty();
-      task_->set_summarising(summarising_);
-      if (!pays) advice_.reason = "it sends rows for now, since its summaries were larger";
-    }
-    const Layout& layout = spec_->layout;
-    if (layout.hosts.empty() || spec_->index != 0 || spec_->successor || preparing_.valid()) return;
-    const std::size_t instances = layout.hosts.size();
-    const std::vector<mesh::Member> members = context_.network.members();
-    const Surroundings around = surroundings(std::exchange(output_bytes_, 0), elapsed);
-    std::optional<Layout> next;
-    if (pace_.needs_help() && task_->can_split() && instances < context_.max_instances)
-      next = widened(layout, members);
-    if (pace_.has_slack(instances)) next = narrowed(layout);
-    if (!next && instances == 1) {
-      advice_ = task_->moves ? context_.advisor.review(around, now)
-                             : Advice{around.host, "it cannot move, since an operator declares no snapshot"};
-      if (advice_.host != around.host) next = moved(layout, advice_, members);
-    }
-    if (!next || !journal_->has_caught_up(inputs_->cursors()) || !have_siblings_begun()) return;
-    // Its work goes on while NATS makes the new logs.
-    preparing_ = std::async(
-        std::launch::async,
-        [&network = context_.network, stage = spec_->stage, next = *next]() -> Result<Layout> {
-          for (std::size_t i = 0; i < next.hosts.size(); ++i)
-            WEIR_TRY(network.log(instance_log(stage, next.generation, i, next.hosts[i]))->create(0));
-          return next;
-        });
-  }
-
   Result<> seal_if_prepared() {
-    if (!preparing_.valid() || preparing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
-      return {};
-    const Result<Layout> next = preparing_.get();
+    const std::optional<Layout> next = rearranger_.take_prepared();
     if (!next) return {};
     log::info("{} of rule {} is now on {} instances, the last at {}: {}", spec_->stage,
               spec_->deployment->name, next->hosts.size(), next->hosts.back().node, next->reason);
     return seal(*next);
-  }
-
-  // Only the generation before the present one is kept running, so each must have taken up its state.
-  bool have_siblings_begun() const {
-    const Layout& layout = spec_->layout;
-    for (std::size_t i = 1; i < layout.hosts.size(); ++i) {
-      const Result<ObjectPtr> last = last_object(
-          *context_.network.log(instance_log(spec_->stage, layout.generation, i, layout.hosts[i])));
-      if (!last || !*last || (*last)->snapshot == 0) return false;
-    }
-    return true;
   }
 
   Context& context_;
@@ -340,15 +288,12 @@ class Run {
   Progress input_, promised_;
   Timestamp silent_until_ = kNever;
   Timestamp committed_at_ = 0, snapshot_at_ = 0, reviewed_ = 0, shown_at_ = 0, turn_began_ = 0;
-  SummaryTrial summary_trial_;
-  std::uint64_t unsaved_bytes_ = 0, state_bytes_ = 0, output_bytes_ = 0, row_bytes_ = 0;
-  bool has_more_ = false, has_unsaved_output_ = false, summarising_ = false, sealed_ = false;
+  std::uint64_t unsaved_bytes_ = 0, state_bytes_ = 0;
+  bool has_more_ = false, has_unsaved_output_ = false, sealed_ = false;
   Micros status_period_ = kStatusPeriod, cpu_time_ = 0;
-  double cores_ = 0;
   Pace pace_;
   InputRates rates_;
-  Advice advice_;
-  std::future<Result<Layout>> preparing_;
+  Rearranger rearranger_;
 };
 
 }  // namespace
