@@ -183,7 +183,8 @@ Result<> Bridge::pump() {
     const bool queue_is_empty = client_.unsent_bytes() < kMaxUnsentBytes && !refill();
     sender_.send(session, wall, monotonic_now());
     Instant deadline = queue_is_empty && sender_.empty() ? send_heartbeat(wall) : kNever;
-    if (sender_.can_release()) deadline = kLongAgo;
+    // The wake that was cleared above may have been the stop's.
+    if (sender_.can_release() || stopping_) deadline = kLongAgo;
     if (receiver_.holds_messages()) deadline = std::min(deadline, monotonic_now() + kCongestionCheck);
     WEIR_TRY(client_.exchange(deadline, waker_->fd()));
   }
