@@ -21,6 +21,10 @@ std::string pieces_prefix(std::string_view sender, Timestamp run) {
   return fmt::format("{} {}", sender, store::ordered_key(static_cast<std::uint64_t>(run)));
 }
 
+void raise_to(std::atomic<std::uint64_t>& value, std::uint64_t least) {
+  for (std::uint64_t seen = value; seen < least && !value.compare_exchange_weak(seen, least);) continue;
+}
+
 }  // namespace
 
 Inbox::Inbox(Network& network, broker::LocalBroker& broker)
@@ -57,7 +61,7 @@ void Inbox::on_loose(std::string_view encoded) {
 }
 
 void Inbox::on_bell(std::string_view bytes) {
-  rung_ = std::max(rung_.load(), ByteReader(bytes).varint());
+  raise_to(rung_, ByteReader(bytes).varint());
   worker_.wake();
 }
 
@@ -88,6 +92,7 @@ Micros Inbox::step() {
 
 Result<> Inbox::check_log() {
   if (monotonic_now() < next_check_) return {};
+  std::uint64_t rung_before = rung_;
   const std::uint64_t last = WEIR_TRY(log_->last_sequence());
   if (last < cursor_) {
     log::error("cluster: NATS has lost this node's inbox, or its end; messages that were in it are lost");
@@ -97,7 +102,8 @@ Result<> Inbox::check_log() {
   }
   // This also asks for a replica that could not be had when the log was made.
   if (last == 0 || !open_) WEIR_TRY(log_->create(kLogBytes));
-  rung_ = last;
+  // A lost log takes its bells with it, but one that has rung meanwhile may be newer than `last`.
+  if (!rung_.compare_exchange_strong(rung_before, last)) raise_to(rung_, last);
   open_ = true;
   next_check_ = monotonic_now() + kCheckInterval;
   return {};
