@@ -76,7 +76,9 @@ Result<std::unique_ptr<ClusterRules>> ClusterRules::open(Server& server, Cluster
   if (!server.setup().options.rule_files.empty())
     wait_for(kCatchingUp, [&] { return network.health().caught_up; });
 
-  const auto note_shares = [&self, &network] {
+  // The first call can overlap the watcher's, and must not store its older answer last.
+  const auto note_shares = [&self, &network, turn = std::make_shared<std::mutex>()] {
+    const std::lock_guard one_at_a_time(*turn);
     std::string shares = mesh::shares_of_this_node(network);
     const std::lock_guard lock(self.mutex_);
     self.shares_ = std::move(shares);
