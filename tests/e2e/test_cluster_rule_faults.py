@@ -53,7 +53,8 @@ def test_each_weir_is_killed_in_turn(tmp_path):
             cluster[victim].kill()
             count.publish(cluster[survivor])
             count.wait_until_counted()
-            assert victim not in [each["node"] for each in operators(cluster[survivor], "count")]
+            # The node that stood in may have missed the victim a moment before this one does.
+            wait_for(lambda: victim not in [each["node"] for each in operators(cluster[survivor], "count")])
             cluster[victim].start()
             cluster.wait_until_ready()
         count.check()
