@@ -35,8 +35,9 @@ std::vector<Plant::Reading> Plant::step(Timestamp now) {
   const auto report = [&](std::string_view place, double temp, double vibration) {
     temp += std::normal_distribution(0.0, 0.4)(noise_);
     vibration += std::uniform_real_distribution(0.0, 0.5)(noise_);
-    readings.push_back({fmt::format("plant/{}", place), fmt::format(R"({{"ts":{},"temp":{:.1f},"vibration":{:.1f}}})",
-                                                                    now / kMillisecond, temp, vibration)});
+    readings.push_back(
+        {fmt::format("plant/{}", place), fmt::format(R"({{"ts":{},"temp":{:.1f},"vibration":{:.1f}}})",
+                                                     now / kMillisecond, temp, vibration)});
   };
   report("north/pump1", 62, moment == 3 * kSecond ? 9 : 2);
   report("north/oven", 80 + std::clamp(std::min(8 * second, 4 * (22 - second)), 0.0, 16.0), 0);

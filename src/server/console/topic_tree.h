@@ -52,8 +52,8 @@ class TopicTree {
     std::string path;
     std::string_view name;  // The end of `path`.
     std::map<std::string_view, std::unique_ptr<Node>, NaturalOrder> children;
-    std::size_t topics = 0;      // Here and below.
-    std::uint64_t messages = 0;  // Here and below.
+    std::size_t topics = 0;                  // Here and below.
+    std::uint64_t messages = 0;              // Here and below.
     std::vector<broker::Tap::Heard> recent;  // Oldest first; empty if this is only a branch.
     std::list<Node*>::iterator place;        // In `by_age_`, if `recent` is not empty.
   };
