@@ -25,7 +25,10 @@ std::string tokens_of(std::string_view name) {
 
 Result<> look_in(Network& network, const LogAddress& address, const std::string& rest, Found& found) {
   const std::unique_ptr<Log> log = network.log(address);
-  if (!rest.empty()) found = {address, WEIR_TRY(log->last(rest.substr(0, rest.size() - 1))), found.listing};
+  if (!rest.empty()) {
+    std::optional<Record> last = WEIR_TRY(log->last(rest.substr(0, rest.size() - 1)));
+    found = {address, std::move(last), found.listing};
+  }
   for (std::uint64_t sequence = 1, listed = 0; !found.record && listed < kMaxListed; ++listed) {
     const std::optional<Record> record = WEIR_TRY(log->next(sequence, rest + '>'));
     if (!record) break;

@@ -68,8 +68,12 @@ Result<Exprs> HistoryCalls::bind_arguments(const sql::Expr& call, const operator
 
 Result<operators::Frame> HistoryCalls::bind_frame(const sql::Over& over) {
   if (!over.preceding) return operators::Frame{};
-  if (over.range) return operators::Frame{true, WEIR_TRY(duration_of(builder_, *over.preceding, 0))};
-  return operators::Frame{false, WEIR_TRY(count_of(builder_, *over.preceding, 0, kMaxRowsBack))};
+  if (over.range) {
+    const Micros duration = WEIR_TRY(duration_of(builder_, *over.preceding, 0));
+    return operators::Frame{true, duration};
+  }
+  const std::uint64_t rows = WEIR_TRY(count_of(builder_, *over.preceding, 0, kMaxRowsBack));
+  return operators::Frame{false, rows};
 }
 
 // Empty for time order. Input that ends can be sorted into any other.

@@ -153,8 +153,9 @@ Result<void> bind_definitions(Builder& builder, const Relation& input, const sql
 
 Result<Relation> plan_match(Builder& builder, Relation input, const sql::MatchRecognize& match) {
   operators::ColumnNames& names = builder.plan.names;
+  auto automaton = WEIR_TRY(operators::Automaton::compile(match.pattern));
   PatternSpec spec{.keying = builder.keying(input, {}),
-                   .automaton = WEIR_TRY(operators::Automaton::compile(match.pattern)),
+                   .automaton = std::move(automaton),
                    .skip = match.skip,
                    .all_rows = match.all_rows,
                    .classifier = names.add("classifier()"),
@@ -176,8 +177,8 @@ Result<Relation> plan_match(Builder& builder, Relation input, const sql::MatchRe
   WEIR_TRY(bind_definitions(builder, input, match, spec, history));
   for (const sql::SelectItem& measure : match.measures) {
     MatchScope scope(builder, input, spec, history, std::nullopt);
-    output.columns.push_back(
-        {{output_name(measure)}, lazy(into(WEIR_TRY(expr::bind(*measure.expr, scope))))});
+    const ExprPtr value = WEIR_TRY(expr::bind(*measure.expr, scope));
+    output.columns.push_back({{output_name(measure)}, lazy(into(value))});
   }
   if (match.all_rows) {
     for (const Binding& binding : input.bindings) {

@@ -88,8 +88,8 @@ Result<Sink> plan_sink(Builder& builder, const Relation& output, const sql::Expr
                     : name == "file" ? Sink::Kind::File
                                      : Sink::Kind::Url,
             .name = name,
-            .span = call.span,
-            .target = WEIR_TRY(text_of(builder, *call.args[0]))};
+            .span = call.span};
+  sink.target = WEIR_TRY(text_of(builder, *call.args[0]));
   const Span span = call.args[0]->span;
   Template parts = WEIR_TRY(parse_template(sink.target, span));
   sink.literals = std::move(parts.literals);
@@ -107,9 +107,9 @@ Result<Sink> plan_sink(Builder& builder, const Relation& output, const sql::Expr
     return sink;
   }
   for (const sql::NamedArg& option : call.named_args) {
-    if (option.name.text != "format")
-      sink.options.push_back(
-          {option.name.text, WEIR_TRY(constant_of(builder, *option.value)), option.name.span});
+    if (option.name.text == "format") continue;
+    auto value = WEIR_TRY(constant_of(builder, *option.value));
+    sink.options.push_back({option.name.text, std::move(value), option.name.span});
   }
   return sink;
 }

@@ -99,7 +99,8 @@ Result<Relation> plan_user_operator(Builder& builder, const sql::Expr& call) {
                    "use `weir run -c` to try it on files");
   }
 
-  custom::UserOperatorSpec spec{declaration, WEIR_TRY(read_arguments(builder, call)), builder.options.hosting,
+  auto arguments = WEIR_TRY(read_arguments(builder, call));
+  custom::UserOperatorSpec spec{declaration, std::move(arguments), builder.options.hosting,
                                 builder.plan.latency};
   spec.keying = {WEIR_TRY(bind_key(declaration, relation, called.input->span)), relation.time,
                  builder.options.limits};

@@ -65,7 +65,8 @@ Result<std::vector<mesh::NodePlan>> parse_nodes(const InitOptions& options) {
 Result<mesh::Identity> settle_authority(const std::string& root) {
   if (file_exists(root + "ca.pem")) {
     std::string certificate = WEIR_TRY(read_file(root + "ca.pem"));
-    return mesh::Identity{std::move(certificate), WEIR_TRY(read_file(root + "ca.key"))};
+    std::string key = WEIR_TRY(read_file(root + "ca.key"));
+    return mesh::Identity{std::move(certificate), std::move(key)};
   }
   mesh::Identity authority = WEIR_TRY(mesh::make_authority());
   WEIR_TRY(replace_file(root + "ca.key", authority.key, 0600));

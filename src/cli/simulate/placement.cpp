@@ -38,10 +38,10 @@ Result<std::size_t> count_of(std::string_view flag, std::int64_t value, std::int
 Result<Workload> workload_of(const PlacementOptions& options) {
   if (!(options.selectivity >= 0.001 && options.selectivity <= 1000))
     return fail("--selectivity must be from 0.001 to 1000");
-  return Workload{WEIR_TRY(count_of("--queries", options.queries, 1, 100'000)),
-                  WEIR_TRY(count_of("--runs", options.runs, 1, 30)),
-                  WEIR_TRY(count_of("--producers", options.producers, 1, 64)), options.selectivity,
-                  static_cast<std::uint64_t>(options.seed)};
+  const auto queries = WEIR_TRY(count_of("--queries", options.queries, 1, 100'000));
+  const auto runs = WEIR_TRY(count_of("--runs", options.runs, 1, 30));
+  const auto producers = WEIR_TRY(count_of("--producers", options.producers, 1, 64));
+  return Workload{queries, runs, producers, options.selectivity, static_cast<std::uint64_t>(options.seed)};
 }
 
 // Moves, reuse and summaries depend on the unit, since they ignore a gain of a few milliseconds.

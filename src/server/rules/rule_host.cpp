@@ -61,8 +61,9 @@ Result<void> RuleHost::check_target(const dataflow::Flow& flow, const plan::Sink
 Result<std::unique_ptr<RuleHost>> RuleHost::open(broker::LocalBroker& broker, const Setup& setup,
                                                  Timestamp now, std::function<void()> ready) {
   std::unique_ptr<RuleHost> host(new RuleHost(broker, setup, ready));
-  host->outbox_ = WEIR_TRY(connectors::Outbox::open(
-      broker, {setup.config.limits.sink_queue_size, WEIR_TRY(load_secrets(setup.config))}));
+  auto secrets = WEIR_TRY(load_secrets(setup.config));
+  host->outbox_ =
+      WEIR_TRY(connectors::Outbox::open(broker, {setup.config.limits.sink_queue_size, std::move(secrets)}));
   host->outputs_.muted = true;
   WEIR_TRY(host->store_.recover(broker));
   host->outputs_.muted = false;
