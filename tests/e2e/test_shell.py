@@ -19,7 +19,10 @@ class Terminal:
     def __init__(self, server):
         self.master, self.slave = pty.openpty()
         termios.tcsetwinsize(self.master, (24, 200))
-        environment = {**os.environ, "HOME": str(server.folder), "TERM": "xterm", "LC_ALL": "C"}
+        # libedit never frees its copies of the names of key functions.
+        (server.folder / "leaks").write_text("leak:wcsdup\n")
+        environment = {**os.environ, "HOME": str(server.folder), "TERM": "xterm", "LC_ALL": "C",
+                       "LSAN_OPTIONS": f"suppressions={server.folder}/leaks"}
         self.process = subprocess.Popen(
             ["setsid", "--ctty", WEIR, "sql", "--data", server.data, "--format", "jsonl"],
             stdin=self.slave, stdout=self.slave, stderr=self.slave, env=environment)

@@ -57,7 +57,7 @@ class ModelSwitch {
       const auto others =
           std::ranges::find_if(inbox_, [](const std::string& message) { return message[1] != 14; });
       const auto next = inbox_.begin() + (*random_)() % std::max<std::size_t>(1, others - inbox_.begin());
-      const std::string message = *next;
+      const std::string message = std::move(*next);
       inbox_.erase(next);
       handle(message, copies);
     }
