@@ -41,13 +41,14 @@ mqtt::Properties outbound_properties(State& state, const Message& message, const
   return {out};
 }
 
-// False if it is too large for the client, which counts as delivered [MQTT-3.1.2-25].
-bool prepare(State& state, Client& client, const Message& message, const Handling& handling,
-             mqtt::Publish& publish) {
-  publish = {message.topic, message.payload, {message.properties}, 0, handling.qos, handling.retain};
-  if (client.aliases || message.expires != kNever || !handling.subscription_ids.empty()) {
-    publish.properties = outbound_properties(state, message, handling);
-  }
+mqtt::Publish plain_packet(const Message& message, const Handling& handling) {
+  return {message.topic, message.payload, {message.properties}, 0, handling.qos, handling.retain};
+}
+
+// Adds what is particular to the client. False if it is too large, which counts as delivered [MQTT-3.1.2-25].
+bool adapt(State& state, Client& client, const Message& message, const Handling& handling,
+           mqtt::Publish& publish) {
+  publish.properties = outbound_properties(state, message, handling);
   const std::size_t size = mqtt::encoded_size(publish, client.version);
   if (size > client.max_packet_bytes) {
     ++state.counts.dropped_too_large;
@@ -64,6 +65,14 @@ bool prepare(State& state, Client& client, const Message& message, const Handlin
     publish.properties = {state.outbound_properties};
   }
   return true;
+}
+
+// Most clients take the plain packet as it is.
+inline bool prepare(State& state, Client& client, const Message& message, const Handling& handling,
+                    mqtt::Publish& publish) {
+  return (!client.aliases && message.expires == kNever && handling.subscription_ids.empty() &&
+          mqtt::encoded_size(publish, client.version) <= client.max_packet_bytes) ||
+         adapt(state, client, message, handling, publish);
 }
 
 void write(State& state, Client& client, const mqtt::Publish& publish, Routed& routed) {
@@ -96,7 +105,7 @@ std::uint16_t add_to_window(State& state, Session& session, const Handling& hand
 }
 
 void send_message(State& state, Session& session, const Handling& handling, Routed& routed) {
-  mqtt::Publish publish;
+  mqtt::Publish publish = plain_packet(routed.message, handling);
   if (!prepare(state, *session.client, routed.message, handling, publish)) return;
   if (handling.qos > 0) publish.packet_id = add_to_window(state, session, handling, routed);
   write(state, *session.client, publish, routed);
@@ -129,7 +138,8 @@ void resend(State& state, Session& session, mqtt::SendWindow<Entry>::Slot& slot)
   Client& client = *session.client;
   const Entry& entry = slot.item;
   const bool wanted = entry.message && is_still_allowed(state, session, *entry.message);
-  if (mqtt::Publish publish; wanted && prepare(state, client, *entry.message, entry.handling, publish)) {
+  mqtt::Publish publish = wanted ? plain_packet(*entry.message, entry.handling) : mqtt::Publish();
+  if (wanted && prepare(state, client, *entry.message, entry.handling, publish)) {
     publish.packet_id = slot.packet_id;
     publish.duplicate = true;
     if (slot.awaiting == Awaiting::kPubrec) hold_output(state, client, true);
