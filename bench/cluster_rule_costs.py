@@ -82,7 +82,7 @@ def scale(options: argparse.Namespace) -> None:
 
 
 def flat(options: argparse.Namespace) -> None:
-    """A steady 20,000 messages a second. Peaks over a stretch, and over one that ends ten times as late."""
+    """A steady 20,000 messages a second. Peaks over each of ten stretches."""
     with cluster(options.weir) as (nodes, folder):
         Subscriber(nodes[2], "out")
         nodes[1].api("sql", WINDOWED)
@@ -94,7 +94,7 @@ def flat(options: argparse.Namespace) -> None:
                             resident_mib([node.pids[0] for node in nodes]),
                             resident_mib([node.pids[1] for node in nodes])))
             time.sleep(max(0, began + second + 1 - time.monotonic()))
-        for end in (options.seconds, 5 * options.seconds, 10 * options.seconds):
+        for end in range(options.seconds, 11 * options.seconds, options.seconds):
             stored, weir, nats = map(max, zip(*samples[end - options.seconds:end]))
             print(f"by {end} s: {stored:.1f} MiB in streams; "
                   f"resident, Weir {weir:.0f} MiB and NATS {nats:.0f} MiB")
@@ -140,7 +140,7 @@ def main() -> None:
     parser.add_argument("part", choices=parts)
     parser.add_argument("--weir", default="build/release/weir")
     parser.add_argument("--rows", type=int, default=1_000_000, help="for cost")
-    parser.add_argument("--seconds", type=int, default=15, help="for flat: the shorter run")
+    parser.add_argument("--seconds", type=int, default=15, help="for flat: each stretch")
     parser.add_argument("--text", type=Path, help="for words: a book")
     options = parser.parse_args()
     if options.part == "words" and not options.text:

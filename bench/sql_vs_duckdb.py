@@ -111,7 +111,7 @@ class Benchmark:
         rates = f"{ours / theirs:.2f}x ({ours:.1f} against {theirs:.1f} million a CPU-second)"
         speed_up, hop_cost = one.wall_s / two.wall_s, hop.cpu_s / one.cpu_s
         return [
-            report(f"{kind}: against DuckDB", rates, "at least 1.5x", ours >= 1.5 * theirs),
+            report(f"{kind}: against DuckDB", rates, "at least 2x", ours >= 2 * theirs),
             report(f"{kind}: a second thread", f"{speed_up:.2f}x", "at least 1.6x", speed_up >= 1.6),
             report(f"{kind}: cost of hop over tumble", f"{hop_cost:.2f}x", "at most 2x", hop_cost <= 2),
         ]

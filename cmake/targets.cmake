@@ -27,6 +27,13 @@ function(weir_unify target)
   endforeach()
 endfunction()
 
+# Seconds that a test may take.
+if(WEIR_SANITIZE)
+  set(WEIR_TEST_TIMEOUT 2400)
+else()
+  set(WEIR_TEST_TIMEOUT 900)
+endif()
+
 function(weir_add_folders parent)
   file(GLOB lists CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${parent}/*/CMakeLists.txt)
   foreach(list IN LISTS lists)
@@ -60,7 +67,7 @@ function(weir_test name)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE weir_${name} ${ARG_LINKS} GTest::gmock_main)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS unit)
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${WEIR_TEST_TIMEOUT} LABELS unit)
 endfunction()
 
 # weir_pytest_suites(PREFIX [LABEL...]) makes a test of each test_*.py in the folder, run against the built program.
@@ -73,6 +80,7 @@ function(weir_pytest_suites prefix)
     get_filename_component(name ${suite} NAME_WE)
     string(REGEX REPLACE "^test_" "${prefix}_" name ${name})
     add_test(NAME ${name} COMMAND ${WEIR_PYTHON} -B -m pytest -q ${suite})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 900 LABELS "${labels}" ENVIRONMENT WEIR=$<TARGET_FILE:weir>)
+    set_tests_properties(${name} PROPERTIES TIMEOUT ${WEIR_TEST_TIMEOUT} LABELS "${labels}"
+                                            ENVIRONMENT WEIR=$<TARGET_FILE:weir>)
   endforeach()
 endfunction()

@@ -13,7 +13,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 WEIR = os.environ.get("WEIR", "weir")
-PATIENCE = 60
+PATIENCE = int(os.environ.get("WEIR_PATIENCE", 60))
 
 
 def wait_for(condition, what="a condition"):

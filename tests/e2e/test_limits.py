@@ -84,7 +84,7 @@ QUERIES = [
     Query("operators", 499, lambda n: f"SELECT count(*) FROM ({listed('SELECT 1', n, ' UNION ALL ')})", 499,
           "1000 operators"),
     Query("columns", 16_375, lambda n: f"SELECT coalesce(k, {listed('f{i}', n)}) FROM {JSON}", 1,
-          "16384 columns", lambda n: '{"k":1,' + listed('"f{i}":2', n) + "}", beyond=16_384),
+          "16384 columns", lambda n: '{"k":1,' + listed('"f{i}":2', n) + "}", beyond=16_384, heavy=True),
     Query("windows of a row", 100_000,
           lambda n: f"SELECT count(*) FROM (SELECT count(*) AS c FROM {TIMED}"
           f" GROUP BY hop('{n}s', every => '1s'))", 100_000, "100000 windows", lambda n: counting(1),
@@ -243,7 +243,12 @@ def disconnection(server, sent):
     """The reason that `sent` is answered with, or None if the connection stands."""
     with contextlib.closing(Raw(server.port)) as client:
         client.send(sent)
-        return next((body[0] for first, body in until_pong(client) if first == 0xe0), None)
+        with contextlib.suppress(ConnectionError):
+            client.send(PING)
+        while (each := client.read()) not in (PONG, None):
+            if each[0] == 0xe0:
+                return each[1][0]
+        return None if each else "closed without a reason"
 
 
 def connecting(properties=b"", client_id=b""):

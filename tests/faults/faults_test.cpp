@@ -19,6 +19,7 @@ TEST(WholeNode, KeepsItsPromisesThroughEveryFault) {
                  seeds = from_environment("WEIR_FAULT_SEEDS", 12);
   std::map<std::string, int> events;
   for (unsigned seed = first; seed < first + seeds; ++seed) {
+    fmt::print(stderr, "WEIR_FAULT_SEED={}\n", seed);  // In case it aborts.
     const Ending ending = run_story(seed);
     EXPECT_THAT(ending.violations, testing::IsEmpty()) << "WEIR_FAULT_SEEDS=1 WEIR_FAULT_SEED=" << seed;
     for (const auto& [event, count] : ending.events) events[event] += count;
@@ -34,14 +35,16 @@ TEST(WholeNode, ASeedTellsTheSameStoryEachTime) {
   for (const unsigned seed : {2, 3}) EXPECT_EQ(run_story(seed).heard, run_story(seed).heard);
 }
 
+auto shows_wrong_messages() { return testing::Contains(testing::HasSubstr("and should be")); }
+
 TEST(WholeNode, IsCaughtWithoutItsSyncs) {
   for (const unsigned seed : {0, 1})
-    EXPECT_THAT(run_story(seed, Planted::kNoSync).violations, testing::Not(testing::IsEmpty()));
+    EXPECT_THAT(run_story(seed, Planted::kNoSync).violations, shows_wrong_messages());
 }
 
 TEST(WholeNode, IsCaughtDroppingACheckpoint) {
   for (const unsigned seed : {0, 1})
-    EXPECT_THAT(run_story(seed, Planted::kDroppedCheckpoint).violations, testing::Not(testing::IsEmpty()));
+    EXPECT_THAT(run_story(seed, Planted::kDroppedCheckpoint).violations, shows_wrong_messages());
 }
 
 }  // namespace

@@ -61,7 +61,11 @@ std::vector<broker::SharedMessage> SimulatedBroker::retained(std::string_view fi
 
 Result<> SimulatedBroker::commit(broker::Commit commit) {
   WEIR_TRY(check_commit(commit));
-  std::erase_if(commit.changes, [this](const store::Change& change) { return change.space == loses_space; });
+  const auto is_of_checkpoint = [](const store::Change& change) {
+    return change.space == "rules.manifest" || change.space == "rules.checkpoint";
+  };
+  if (drops_checkpoints && read("rules.manifest", "checkpoint").value_or(std::nullopt))
+    std::erase_if(commit.changes, is_of_checkpoint);
   apply_commit(simulation_.state(), commit, session_of(commit.from));
   return {};
 }

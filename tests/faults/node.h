@@ -12,8 +12,8 @@ class SimulatedBroker final : public broker::LocalBroker {
  public:
   explicit SimulatedBroker(broker::Simulation& simulation) : simulation_(simulation) {}
 
-  // Changes to this space of the store are thrown away: a planted fault.
-  std::string loses_space;
+  // A planted fault: each checkpoint after the first is thrown away, and the journal is cut all the same.
+  bool drops_checkpoints = false;
 
   Result<std::unique_ptr<broker::Consumer>> open_consumer(broker::ConsumerOptions options) override;
   std::vector<broker::SharedMessage> retained(std::string_view filter) override;

@@ -106,7 +106,7 @@ class Story {
     cloud_.subscribe("in/#", {1});
     calm_down();
     near_.disk.ignores_syncs = planted_ == Planted::kNoSync;
-    if (planted_ == Planted::kDroppedCheckpoint) node_.broker.loses_space = "rules.manifest";
+    node_.broker.drops_checkpoints = planted_ == Planted::kDroppedCheckpoint;
 
     for (int step = 0; step < kSteps; ++step) {
       if (roll(100) < 7) WEIR_TRY(fault());

@@ -145,6 +145,7 @@ def soak(hub, server, seconds, kills):
         time.sleep(1)
     stopping.set()
     time.sleep(1)
+    assert len(sent) > 50 * seconds and len(visits) > 5 * seconds, "the load stopped"
     check_complete(sent, listeners)
     print(f"{len(sent):,} messages, {len(visits):,} visitors and {kills} kills: none lost or repeated")
     for name, series in zip(("the server", "the bridge's far side"), zip(*samples)):
