@@ -14,6 +14,8 @@ import threading
 import time
 from pathlib import Path
 
+import paho.mqtt.client as mqtt
+
 from harness import Client, Server, free_port, wait_for
 from raw_mqtt import Raw, packet, publish_packet, text
 
@@ -40,11 +42,25 @@ max_backoff = "1s"
 """
 
 
+def keep_releases(paho):
+    """At its second try to reconnect, Paho 1.6 would publish again what it has released [MQTT-4.3.3-6]."""
+    reset = paho._messages_reconnect_reset_out
+
+    def reset_all_but_releases():
+        with paho._out_message_mutex:
+            for message in paho._out_messages.values():
+                if message.state == mqtt.mqtt_ms_resend_pubrel:
+                    message.state = mqtt.mqtt_ms_wait_for_pubcomp
+        reset()
+    paho._messages_reconnect_reset_out = reset_all_but_releases
+
+
 def lasting_client(port, name, topics=None):
     """A persistent session that reconnects by itself."""
     def reconnect(paho):
         paho._reconnect_on_failure = True
         paho.reconnect_delay_set(0.2, 0.5)
+        keep_releases(paho)
     client = Client(port, name, version=4, persistent=True, prepare=reconnect)
     if topics:
         client.subscribe(topics, 2)
@@ -101,6 +117,11 @@ def check_flat(name, samples):
         assert late <= early * 1.1 + slack, f"{name} grows"
 
 
+def check_each_once(got, wanted):
+    got, wanted = collections.Counter(got), collections.Counter(wanted)
+    assert got == wanted, f"of {len(wanted)}, lost {[*wanted - got][:50]} and repeated {[*got - wanted][:50]}"
+
+
 def check_complete(sent, listeners):
     got = {name: [] for name in listeners}
 
@@ -111,9 +132,13 @@ def check_complete(sent, listeners):
     high = [each["n"] for each in sent if each["v"] > 900]
     wait_for(lambda: sum(row["n"] for row in rows("windows")) >= len(sent), "the last window")
     wait_for(lambda: len({row["n"] for row in rows("bridged")}) == len(sent), "the bridge")
+    expected = {"all": len(sent), "filtered": len(high), "totals": len(sent)}
+    with contextlib.suppress(AssertionError):  # The checks below say what is missing.
+        wait_for(lambda: all(len(rows(name)) >= count for name, count in expected.items()))
     time.sleep(2)
-    assert sorted(row["n"] for row in rows("all")) == list(range(len(sent)))
-    assert sorted(row["n"] for row in rows("filtered")) == high
+    print({name: len(rows(name)) for name in listeners}, "rows came")
+    check_each_once([row["n"] for row in rows("all")], range(len(sent)))
+    check_each_once([row["n"] for row in rows("filtered")], high)
     assert sum(row["n"] for row in rows("windows")) == len(sent)
     values, totals = collections.defaultdict(list), collections.defaultdict(list)
     for row in rows("all"):
