@@ -229,26 +229,27 @@ def of_size(size, make):
     return made
 
 
-def until_pong(client):
-    """The packets that come before the answer to a ping, or before the end."""
+def ping(client):
+    """The packets that come before the answer or the end, and whether it was answered."""
     with contextlib.suppress(ConnectionError):
         client.send(PING)
     packets = []
     while (each := client.read()) not in (PONG, None):
         packets.append(each)
-    return packets
+    return packets, each == PONG
+
+
+def until_pong(client):
+    return ping(client)[0]
 
 
 def disconnection(server, sent):
     """The reason that `sent` is answered with, or None if the connection stands."""
     with contextlib.closing(Raw(server.port)) as client:
         client.send(sent)
-        with contextlib.suppress(ConnectionError):
-            client.send(PING)
-        while (each := client.read()) not in (PONG, None):
-            if each[0] == 0xe0:
-                return each[1][0]
-        return None if each else "closed without a reason"
+        packets, stands = ping(client)
+        reasons = (body[0] for first, body in packets if first == 0xe0)
+        return next(reasons, None if stands else "closed without a reason")
 
 
 def connecting(properties=b"", client_id=b""):
