@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "operators/relational/table_functions.h"
 #include "plan/scope.h"
 #include "plan/steps.h"
 
@@ -91,7 +92,7 @@ Result<Relation> plan_item(Builder& builder, const sql::From& from) {
       return plan_match(builder, WEIR_TRY(plan_from(builder, *from.left)), *from.match);
     case sql::From::Kind::Function: break;
   }
-  if (from.call->name.text == "unnest") return plan_unnest(builder, plan_one_row(builder), from, false);
+  if (is_table_function(from)) return plan_table_function(builder, plan_one_row(builder), from, false);
   if (is_user_operator(builder, *from.call)) return plan_user_operator(builder, *from.call);
   return plan_source(builder, *from.call);
 }
@@ -106,19 +107,25 @@ Result<Relation> plan_from(Builder& builder, const sql::From& from) {
   return relation;
 }
 
-Result<Relation> plan_unnest(Builder& builder, Relation left, const sql::From& unnest, bool keep_empty) {
-  const sql::Expr& call = *unnest.call;
-  if (call.args.size() != 1 || !call.named_args.empty())
-    return fail_at(call.span, "unnest() takes one array");
+bool is_table_function(const sql::From& from) {
+  return from.kind == sql::From::Kind::Function && operators::find_table_function(from.call->name.text);
+}
+
+Result<Relation> plan_table_function(Builder& builder, Relation left, const sql::From& from,
+                                     bool keep_empty) {
+  const sql::Expr& syntax = *from.call;
+  const operators::TableFunction& function = *operators::find_table_function(syntax.name.text);
+  if (syntax.args.size() != function.arity || !syntax.named_args.empty())
+    return fail_at(syntax.span, fmt::format("{}() takes {}", function.name, function.takes));
   RowScope scope(builder, left);
-  operators::UnnestSpec spec{.array = WEIR_TRY(expr::bind(*call.args[0], scope)),
-                             .spread_before = left.spread,
-                             .keep_empty = keep_empty};
-  const std::string name = unnest.alias.text.empty() ? "unnest" : unnest.alias.text;
-  spec.element = builder.plan.names.add(name);
-  left.spread = spec.spread = builder.plan.names.add("rows of " + name);
-  left.bindings.push_back({.columns = {{{name}, lazy(expr::column(spec.element))}}});
-  builder.append(left, operators::make_unnest(std::move(spec)));
+  operators::TableCall call{.spread_before = left.spread, .keep_empty = keep_empty};
+  for (const sql::ExprPtr& argument : syntax.args)
+    call.arguments.push_back(WEIR_TRY(expr::bind(*argument, scope)));
+  const std::string name = from.alias.text.empty() ? syntax.name.text : from.alias.text;
+  call.result = builder.plan.names.add(name);
+  left.spread = call.spread = builder.plan.names.add("rows of " + name);
+  left.bindings.push_back({.columns = {{{name}, lazy(expr::column(call.result))}}});
+  builder.append(left, function.make(std::move(call)));
   return left;
 }
 

@@ -217,10 +217,10 @@ bool looks_bounded(const sql::From& join) {
 Result<Relation> plan_join(Builder& builder, const sql::From& join) {
   Relation left = WEIR_TRY(plan_from(builder, *join.left));
   const sql::From& item = *join.right;
-  if (item.kind == sql::From::Kind::Function && item.call->name.text == "unnest") {
+  if (is_table_function(item)) {
     if (join.on && !join.on->literal.get().is_true())
-      return fail_at(join.on->span, "unnest() is joined ON true; filter with WHERE");
-    return plan_unnest(builder, std::move(left), item, join.outer);
+      return fail_at(join.on->span, item.call->name.text + "() is joined ON true; filter with WHERE");
+    return plan_table_function(builder, std::move(left), item, join.outer);
   }
   name_after_file(left, *join.left);
   if (const TableInfo* table =

@@ -17,7 +17,8 @@ Result<Relation> plan_user_operator(Builder& builder, const sql::Expr& call);
 Relation plan_one_row(Builder& builder);
 Relation plan_table_scan(Builder& builder, const std::string& name, const TableInfo& table);
 Result<Relation> plan_join(Builder& builder, const sql::From& join);
-Result<Relation> plan_unnest(Builder& builder, Relation left, const sql::From& unnest, bool keep_empty);
+bool is_table_function(const sql::From& from);
+Result<Relation> plan_table_function(Builder& builder, Relation left, const sql::From& from, bool keep_empty);
 Result<Relation> plan_match(Builder& builder, Relation input, const sql::MatchRecognize& match);
 Result<Sink> plan_sink(Builder& builder, const Relation& output, const sql::Expr& call);
 

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "operators/relational/table_functions.h"
 #include "server/config_table.h"
 
 namespace weir::server {
@@ -24,7 +25,7 @@ void read_name(ConfigTable& table, std::span<const programs::OperatorSettings> e
   name = to_lower(name);
   if (!is_sql_name(name))
     table.refuse("name", "an operator's name is letters, digits and _, and does not start with a digit");
-  if (name == "topic" || name == "file" || name == "udp" || name == "unnest")
+  if (name == "topic" || name == "file" || name == "udp" || operators::find_table_function(name))
     table.refuse("name", name + "() is built in", "choose another name");
   if (programs::declarations_of(earlier).contains(name))
     table.refuse("name", fmt::format("there are two operators named '{}'", name));

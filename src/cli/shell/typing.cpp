@@ -7,6 +7,7 @@
 #include "expr/function.h"
 #include "operators/aggregate/aggregate.h"
 #include "operators/history/history.h"
+#include "operators/relational/table_functions.h"
 #include "sql/lexer.h"
 
 namespace weir::cli {
@@ -63,7 +64,9 @@ Words candidates(std::string_view previous, std::string_view typed, const NameSo
   if (previous == "show") return keywords("FUNCTIONS RULES STREAMS TABLES", typed);
   if (previous == "into") return split("file( http( topic(");
   if (previous == "from" || previous == "join") {
-    Words words = split("file( topic( udp( unnest(");
+    Words words = split("file( topic( udp(");
+    for (const auto& function : operators::table_functions())
+      words.push_back(std::string(function.name) + "(");
     append(words, names("STREAMS"));
     append(words, names("TABLES"));
     return words;

@@ -9,17 +9,6 @@ namespace weir::operators {
 
 OperatorPtr make_filter(ExprPtr condition);
 
-struct UnnestSpec {
-  ExprPtr array;
-  ColumnId element = 0;
-  // The product of the array lengths that a row has come through, which bounds what one message can turn
-  // into.
-  std::optional<ColumnId> spread_before;
-  ColumnId spread = 0;
-  bool keep_empty = false;
-};
-OperatorPtr make_unnest(UnnestSpec spec);
-
 struct TimeOrderSpec {
   ColumnId time = 0;
   // Where inputs meet: an integer that orders their rows of equal time, which then wait until the watermark
