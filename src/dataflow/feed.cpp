@@ -1,5 +1,7 @@
 #include "dataflow/feed.h"
 
+#include <unordered_map>
+
 #include "base/log.h"
 #include "data/encoding.h"
 #include "mqtt/topic.h"
@@ -36,11 +38,11 @@ Rejection Origin::rejection(Verdict reason, std::uint32_t record, std::string de
 expr::ExprPtr over_feed(const expr::ExprPtr& value, const plan::Source& source,
                         std::span<const ColumnId> columns) {
   if (!value) return nullptr;
+  std::unordered_map<ColumnId, ColumnId> shared;
+  for (std::size_t i = 0; i < columns.size(); ++i) shared.emplace(source.columns[i].id, columns[i]);
   return *expr::rewrite(value, [&](const expr::Expr& part) -> expr::ExprPtr {
-    for (std::size_t i = 0; i < columns.size() && part.kind == expr::Expr::Kind::Column; ++i) {
-      if (source.columns[i].id == part.column) return expr::column(columns[i]);
-    }
-    return nullptr;
+    const auto found = part.kind == expr::Expr::Kind::Column ? shared.find(part.column) : shared.end();
+    return found == shared.end() ? nullptr : expr::column(found->second);
   });
 }
 
@@ -53,17 +55,18 @@ Feed::Feed(const plan::Source& source)
 
 std::vector<ColumnId> Feed::add_columns(const plan::Source& source) {
   std::vector<ColumnId> ids;
+  ColumnId unused = 0;
   for (const plan::SourceColumn& spec : source.columns) {
-    auto found = std::find_if(columns_.begin(), columns_.end(),
-                              [&](const Column& each) { return each.spec.same_as(spec); });
-    if (found == columns_.end()) {
-      found =
-          std::find_if(columns_.begin(), columns_.end(), [](const Column& each) { return each.users == 0; });
-      if (found == columns_.end()) found = columns_.emplace(columns_.end());
-      *found = {spec};
+    const auto [place, is_new] = places_.try_emplace(spec.key());
+    if (is_new) {
+      while (unused < columns_.size() && columns_[unused].users > 0) ++unused;
+      if (unused < columns_.size()) places_.erase(columns_[unused].spec.key());
+      if (unused == columns_.size()) columns_.emplace_back();
+      columns_[unused] = {spec};
+      place->second = unused;
     }
-    ++found->users;
-    ids.push_back(static_cast<ColumnId>(found - columns_.begin()));
+    ++columns_[place->second].users;
+    ids.push_back(place->second);
   }
   if (!time_) time_ = over_feed(source.time, source, ids);
   return ids;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "dataflow/rejections.h"
@@ -80,6 +81,7 @@ class Feed {
   void count(const FeedRows& rows);
 
   std::vector<Column> columns_;
+  std::map<plan::SourceColumn::Key, ColumnId> places_;
   expr::ExprPtr time_;
   TimeSpelling spelling_;
   SourceClock clock_;

@@ -1,5 +1,7 @@
 #include "dataflow/reader.h"
 
+#include <set>
+
 #include "dataflow/flow.h"
 
 namespace weir::dataflow {
@@ -18,8 +20,9 @@ void Reader::attach(std::shared_ptr<Feed> feed) {
   records_before_ = feed_->records();
   condition_ = over_feed(source_.condition, source_, feed_columns_);
   delivered_.clear();
+  const std::set<ColumnId> delivered(source_.delivered.begin(), source_.delivered.end());
   for (std::size_t i = 0; i < feed_columns_.size(); ++i) {
-    if (operators::contains(source_.delivered, source_.columns[i].id))
+    if (delivered.contains(source_.columns[i].id))
       delivered_.emplace_back(source_.columns[i].id, feed_columns_[i]);
   }
 }

@@ -1,7 +1,6 @@
 #include "expr/expr.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "base/text.h"
 #include "expr/function.h"
@@ -74,8 +73,14 @@ bool identical(Value a, Value b) {
   return a.points() ? a.as_text() == b.as_text() : a.as_int() == b.as_int() && a.months() == b.months();
 }
 
-void add_columns(const Expr& expr, std::unordered_set<ColumnId>& seen, std::vector<ColumnId>& out) {
-  if (expr.kind == Expr::Kind::Column && seen.insert(expr.column).second) out.push_back(expr.column);
+// Whether it was not marked before.
+bool mark_column(std::vector<char>& seen, ColumnId id) {
+  if (id >= seen.size()) seen.resize(2 * std::size_t{id} + 1);
+  return std::exchange(seen[id], 1) == 0;
+}
+
+void add_columns(const Expr& expr, std::vector<char>& seen, std::vector<ColumnId>& out) {
+  if (expr.kind == Expr::Kind::Column && mark_column(seen, expr.column)) out.push_back(expr.column);
   for (const ExprPtr& arg : expr.args) add_columns(*arg, seen, out);
 }
 
@@ -131,7 +136,8 @@ void collect_columns(const Expr& expr, std::vector<ColumnId>& out) {
     if (std::ranges::find(out, expr.column) == out.end()) out.push_back(expr.column);
     return;
   }
-  std::unordered_set<ColumnId> seen(out.begin(), out.end());
+  std::vector<char> seen;
+  for (const ColumnId id : out) mark_column(seen, id);
   add_columns(expr, seen, out);
 }
 

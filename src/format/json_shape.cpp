@@ -4,12 +4,14 @@
 
 #include "data/encoding.h"
 #include "data/json_cursor.h"
+#include "format/name_index.h"
 #include "format/scan.h"
 
 namespace weir::format {
 namespace {
 
-constexpr std::size_t kMostSteps = 512;
+// A shape may take memory in proportion to the plan that reads it.
+constexpr std::size_t kMostSteps = 512, kMoreStepsPerField = 4;
 constexpr std::size_t kLargestLearntBytes = 64 << 10;
 
 // The scanners take padded text and give the end of what they read, or null to leave it to the full parser.
@@ -115,9 +117,9 @@ class JsonShape::Learner {
   void learn_object(std::string_view object, const std::vector<std::uint32_t>& readers, std::size_t depth) {
     std::vector<Member> members;
     for (JsonCursor cursor(object); cursor.next();) members.push_back({cursor.name(arena_), cursor.token()});
+    const NameIndex names(members, [](const Member& each) { return each.name; });
     for (const std::uint32_t field : readers) {
-      const auto found =
-          find_named(members, fields_[field].path[depth], [](const Member& each) { return each.name; });
+      const auto found = names.find(fields_[field].path[depth]);
       (found ? members[*found].readers : shape_.absent_).push_back(field);
     }
     const auto goes_deeper = [&](std::uint32_t field) { return fields_[field].path.size() > depth + 1; };
@@ -169,7 +171,7 @@ std::optional<JsonShape> JsonShape::learn(std::string_view object, const std::ve
                                           Arena& arena) {
   if (object.size() > kLargestLearntBytes) return std::nullopt;
   JsonShape shape = Learner(object, fields, arena).learn();
-  if (shape.steps_.size() > kMostSteps) return std::nullopt;
+  if (shape.steps_.size() > kMostSteps + kMoreStepsPerField * fields.size()) return std::nullopt;
   shape.steps_.shrink_to_fit();
   return shape;
 }

@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "data/json_cursor.h"
+#include "format/indexed_container.h"
 
 namespace weir::format {
 namespace {
 
 constexpr std::size_t kMostNames = 256;
+// With more fields, indexing a record costs less than searching it for each.
+constexpr std::size_t kMostFieldsSearched = 32;
 
 template <typename T>
 void move_to_room_for(std::size_t capacity, T*& items, std::size_t count, Arena& arena) {
@@ -23,11 +26,13 @@ Value object_of(std::span<const JsonMember> members, Arena& arena) {
   return Value::json(arena.copy(text));
 }
 
+bool names_member(const Field& field) {
+  return field.kind == Field::Kind::Named && !field.path.empty() && !field.path[0].index;
+}
+
 Value read_field(const Field& field, std::span<const JsonMember> members, Value payload, Arena& arena) {
   if (field.kind == Field::Kind::All) return object_of(members, arena);
-  if (field.kind == Field::Kind::Payload || field.path.empty() || field.path[0].index) {
-    return follow(payload, field.path, 0, arena);
-  }
+  if (!names_member(field)) return follow(payload, field.path, 0, arena);
   const auto found = find_named(members, field.path[0], [](const JsonMember& member) { return member.name; });
   return found ? follow(members[*found].value, field.path, 1, arena) : Value::missing();
 }
@@ -67,8 +72,13 @@ void Rows::add(std::uint32_t record, Value value) {
   }
   if (wants_names()) note_name("", value);
   const std::size_t row = open();
-  for (std::size_t i = 0; i < fields_.size(); ++i)
-    out_.columns[i][row] = follow(value, fields_[i].path, 0, arena_);
+  std::optional<IndexedContainer> index;
+  if (fields_.size() > kMostFieldsSearched) index = IndexedContainer::of(value, arena_);
+  for (std::size_t i = 0; i < fields_.size(); ++i) {
+    const Path& path = fields_[i].path;
+    out_.columns[i][row] =
+        index && !path.empty() ? index->follow(path, 0, arena_) : follow(value, path, 0, arena_);
+  }
   commit(record);
 }
 
@@ -77,8 +87,13 @@ void Rows::add(std::uint32_t record, std::span<const JsonMember> members, Value 
     for (const JsonMember& member : members) note_name(std::string(member.name), member.value);
   }
   const std::size_t row = open();
+  std::optional<IndexedContainer> index;
+  if (std::min(fields_.size(), members.size()) > kMostFieldsSearched)
+    index.emplace(std::vector(members.begin(), members.end()), false);
   for (std::size_t i = 0; i < fields_.size(); ++i) {
-    out_.columns[i][row] = read_field(fields_[i], members, payload, arena_);
+    const Field& field = fields_[i];
+    out_.columns[i][row] = index && names_member(field) ? index->follow(field.path, 0, arena_)
+                                                        : read_field(field, members, payload, arena_);
   }
   commit(record);
 }

@@ -17,8 +17,9 @@ void prune_source(Source& source, ColumnList columns) {
   }
   source.delivered = columns;
   operators::need(columns, Exprs{source.condition, source.time});
+  std::ranges::sort(columns);
   std::erase_if(source.columns,
-                [&](const SourceColumn& column) { return !operators::contains(columns, column.id); });
+                [&](const SourceColumn& column) { return !std::ranges::binary_search(columns, column.id); });
 }
 
 void prune(Plan& plan, std::size_t index, ColumnList columns) {

@@ -51,6 +51,8 @@ class Builder {
   bool sorted_later = false;
   int depth = 0;
   std::set<const Definition*> open_streams;
+  // For a source and a column, the column's place among the source's.
+  std::map<std::pair<std::size_t, SourceColumn::Key>, std::size_t> source_columns;
 
   // The WITH queries in reach, innermost last.
   std::vector<const sql::Query::With*> with;

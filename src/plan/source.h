@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <tuple>
 
 #include "data/time_text.h"
 #include "format/decoder.h"
@@ -17,9 +18,9 @@ struct SourceColumn {
   std::string name;       // Tells the source's columns apart.
   ColumnId id = 0;
 
-  bool same_as(const SourceColumn& other) const {
-    return kind == other.kind && field.kind == other.field.kind && index == other.index && name == other.name;
-  }
+  // Equal for columns that hold the same values.
+  using Key = std::tuple<Kind, format::Field::Kind, std::size_t, std::string>;
+  Key key() const { return {kind, field.kind, index, name}; }
 };
 
 struct TimeRules {

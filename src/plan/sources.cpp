@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "mqtt/topic.h"
+#include "operators/relational/table_functions.h"
 #include "plan/arguments.h"
 #include "plan/scope.h"
 #include "plan/steps.h"
@@ -21,8 +22,10 @@ class SourceColumns {
 
   ExprPtr get(SourceColumn wanted) const {
     std::vector<SourceColumn>& columns = builder_->plan.sources[source_].columns;
-    for (SourceColumn& column : columns) {
-      if (!column.same_as(wanted)) continue;
+    const auto [place, is_new] =
+        builder_->source_columns.try_emplace({source_, wanted.key()}, columns.size());
+    if (!is_new) {
+      SourceColumn& column = columns[place->second];
       column.field.optional &= wanted.field.optional;
       return expr::column(column.id);
     }
@@ -185,7 +188,8 @@ Result<void> bind_time(Builder& builder, Relation& relation, const sql::Expr& sy
 Result<Relation> plan_source(Builder& builder, const sql::Expr& call) {
   const std::string& name = call.name.text;
   if (name != "topic" && name != "file" && name != "udp") {
-    std::vector<std::string> known{"topic", "file", "udp", "unnest"};
+    std::vector<std::string> known{"topic", "file", "udp"};
+    for (const auto& function : operators::table_functions()) known.emplace_back(function.name);
     for (const auto& [declared, each] : builder.catalog.user_operators) known.push_back(declared);
     const std::string hint = suggest(name, known);
     return fail_at(call.name.span, fmt::format("there is no source {}()", name),

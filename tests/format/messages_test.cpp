@@ -130,6 +130,44 @@ TEST(JsonShapes, AcceptOnlyWhatSimdjsonAcceptsAndReadTheSameValues) {
   EXPECT_GT(read_by_shape, 8000);
 }
 
+TEST(WideRecords, ManyFieldsAtOnceReadWhatEachReadsAlone) {
+  Lines names;
+  for (const std::string first : {"a", "A", "b", "B", "c", "0"}) {
+    for (const char* rest : {"", ".a", ".B", ".0", ".1.1", ".2.b", ".a.c", ".b.b"})
+      names.push_back(first + rest);
+  }
+  std::vector<Field> fields = fields_named(names);
+  for (Field field : fields_named(names)) {
+    for (PathStep& step : field.path) {
+      step.exact = true;
+      if (step.index) step.index = -1 - *step.index;
+    }
+    fields.push_back(field);
+  }
+  RandomJson random;
+  int found = 0;
+  for (int trial = 0; trial < 2000; ++trial) {
+    Arena arena;
+    const std::string text = random.fill(random.outline());
+    const std::optional<Value> record = parse_json(text, arena);
+    if (!record) continue;
+    std::vector<JsonMember> members;
+    append_members(members, *record, arena);
+    members.resize(50, {"filler", Value()});
+    Decoded decoded;
+    Rows rows(fields, 2, arena, decoded);
+    rows.add(0, *record);
+    rows.add(1, members, *record);
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      const Value alone = follow(*record, fields[i].path, 0, arena);
+      ASSERT_EQ(show({decoded.columns[i][0], decoded.columns[i][1]}), show({alone, alone}))
+          << text << " field " << i;
+      found += alone.is_missing() ? 0 : 1;
+    }
+  }
+  EXPECT_GT(found, 4000);
+}
+
 TEST(JsonShapes, WhatCameBeforeChangesNothing) {
   RandomJson random;
   Lines outlines, payloads, alone;
