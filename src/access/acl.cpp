@@ -64,8 +64,6 @@ class RuleTree {
 
 namespace {
 
-bool has_wildcard(std::string_view text) { return text.find_first_of("+#") != std::string_view::npos; }
-
 // Nothing if the pattern needs a user name and there is none.
 std::optional<std::string> fill_pattern(std::string_view pattern, std::optional<std::string_view> user,
                                         std::string_view client_id) {
@@ -86,7 +84,7 @@ std::optional<std::string> fill_pattern(std::string_view pattern, std::optional<
 // A client picks its own names, so they must not widen a pattern or make its tree arbitrarily deep.
 bool is_safe_in_pattern(std::string_view name) {
   constexpr std::ptrdiff_t kMaxSlashes = 32;
-  return !has_wildcard(name) && std::count(name.begin(), name.end(), '/') <= kMaxSlashes;
+  return !mqtt::has_wildcard(name) && std::count(name.begin(), name.end(), '/') <= kMaxSlashes;
 }
 
 }  // namespace

@@ -9,10 +9,6 @@
 namespace weir::cluster {
 namespace {
 
-Value time_or_null(Timestamp time) {
-  return -kMaxDuration < time && time < kMaxDuration ? Value::time(time) : Value();
-}
-
 void add_rows(const Chunk& chunk, std::string& text) {
   std::vector<JsonObject> rows(std::min(chunk.count, kChunkRows));
   ByteReader in(chunk.bytes);

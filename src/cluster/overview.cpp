@@ -1,6 +1,7 @@
 #include "cluster/overview.h"
 
 #include "cluster/stages.h"
+#include "data/encoding.h"
 #include "data/json.h"
 #include "data/time_text.h"
 
@@ -13,7 +14,6 @@ std::vector<std::string> quoted(const std::vector<std::string>& texts) {
   return all;
 }
 
-Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value::text(text); }
 Value amount_or_null(double amount) { return amount < 0 ? Value() : Value::real(std::round(amount)); }
 
 std::string reason_of(const InstanceSpec& instance, const WorkStatus& status) {

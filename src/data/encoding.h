@@ -14,6 +14,12 @@ inline Value text_or_bytes(std::string_view bytes) {
   return is_utf8(bytes) ? Value::text(bytes) : Value::bytes(bytes);
 }
 
+inline Value text_or_null(std::string_view text) { return text.empty() ? Value() : Value::text(text); }
+// NULL for kNever and kLongAgo.
+inline Value time_or_null(Timestamp time) {
+  return -kMaxDuration < time && time < kMaxDuration ? Value::time(time) : Value();
+}
+
 // The standard alphabet, padded.
 void append_base64(std::string& out, std::string_view bytes);
 std::optional<std::string> decode_base64(std::string_view text);

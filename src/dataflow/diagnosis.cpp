@@ -1,6 +1,7 @@
 #include "dataflow/diagnosis.h"
 
 #include "base/text.h"
+#include "data/encoding.h"
 #include "data/json.h"
 #include "dataflow/live_feed.h"
 #include "dataflow/program_status.h"
@@ -14,8 +15,6 @@ std::vector<std::string> as_json(const std::vector<std::string>& texts) {
   for (std::size_t i = 0; i < texts.size(); ++i) append_json_string(quoted[i], texts[i]);
   return quoted;
 }
-
-Value time_or_null(Timestamp time) { return std::abs(time) < kMaxDuration ? Value::time(time) : Value(); }
 
 const Reader& reader_of(const Flow& flow, std::size_t source) {
   return *std::next(flow.readers().begin(), static_cast<std::ptrdiff_t>(source));
@@ -128,7 +127,7 @@ void add_details(JsonObject& json, const Flow& flow, Timestamp now) {
                          .add("field", field.name)
                          .add("rows", field.rows)
                          .add("never_seen", field.never_seen)
-                         .add("nearest", field.nearest.empty() ? Value() : Value::text(field.nearest))
+                         .add("nearest", text_or_null(field.nearest))
                          .take());
   }
   for (const Verdict reason : kReasons) {

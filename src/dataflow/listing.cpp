@@ -1,5 +1,6 @@
 #include "dataflow/listing.h"
 
+#include "data/encoding.h"
 #include "dataflow/diagnosis.h"
 
 namespace weir::dataflow {
@@ -20,7 +21,7 @@ Result<std::vector<std::string>> explain(Program& program, const Script& script,
 
 JsonObject describe_object(const Object& object, Timestamp now, bool detailed, const Elsewhere& elsewhere) {
   JsonObject json;
-  json.add("name", object.name).add("file", object.file.empty() ? Value() : Value::text(object.file));
+  json.add("name", object.name).add("file", text_or_null(object.file));
   if (object.kind == sql::ObjectKind::Table) json.add("rows", object.flow->plan().root().held());
   if (object.flow && object.flow->elsewhere && elsewhere.add_status) {
     elsewhere.add_status(json, object, detailed);

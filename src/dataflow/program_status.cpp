@@ -1,6 +1,7 @@
 #include "dataflow/program_status.h"
 
 #include "custom/user_operator.h"
+#include "data/encoding.h"
 
 namespace weir::dataflow {
 namespace {
@@ -13,9 +14,7 @@ std::string describe(const UserOperator& op) {
   const custom::Health& health = op.health();
   std::vector<std::string> pids(health.pids.size());
   std::ranges::transform(health.pids, pids.begin(), [](int pid) { return std::to_string(pid); });
-  const auto text_or_null = [](const std::string& text) {
-    return text.empty() ? Value() : Value::text(text);
-  };
+
   const char* state = is_down(&op)            ? "restarting"
                       : !pids.empty()         ? "running"
                       : op.backlog_rows() > 0 ? "starting"

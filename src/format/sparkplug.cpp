@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/encoding.h"
 #include "format/rows.h"
 #include "format/sparkplug_births.h"
 
@@ -36,7 +37,6 @@ std::optional<Topic> parse_topic(std::string_view text) {
                                                                                : std::nullopt;
 }
 
-Value text_or_null(std::string_view text) { return text.empty() ? Value() : Value::text(text); }
 Value number_or_null(std::optional<std::uint64_t> number) {
   return number ? sparkplug::unsigned_number(*number) : Value();
 }

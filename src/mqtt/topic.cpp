@@ -12,8 +12,6 @@ namespace {
 
 constexpr std::string_view kSharePrefix = "$share/", kWherePrefix = "$where/";
 
-bool has_wildcard(std::string_view text) { return text.find_first_of("+#") != std::string_view::npos; }
-
 bool is_valid_path(std::string_view text) {
   return !text.empty() && is_valid_string(text) &&
          static_cast<std::size_t>(std::ranges::count(text, '/')) < kMaxTopicLevels;

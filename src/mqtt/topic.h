@@ -8,6 +8,8 @@ namespace weir::mqtt {
 
 inline constexpr std::size_t kMaxTopicLevels = 200;
 
+inline bool has_wildcard(std::string_view text) { return text.find_first_of("+#") != std::string_view::npos; }
+
 // Valid UTF-8 of 1 to 65,535 bytes and at most kMaxTopicLevels levels; a topic has no wildcard, and a
 // filter's wildcards are whole levels, with '#' last.
 bool is_valid_topic(std::string_view topic);

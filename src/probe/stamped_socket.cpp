@@ -12,6 +12,8 @@
 #include <cstring>
 #include <system_error>
 
+#include "net/socket_options.h"
+
 namespace weir::probe {
 namespace {
 
@@ -23,10 +25,6 @@ constexpr int kMostReadsAtOnce = 4096;
 std::string last_error() { return std::generic_category().message(errno); }
 
 Nanos nanos_of(const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
-
-bool set_option(int fd, int name, int value) {
-  return ::setsockopt(fd, SOL_SOCKET, name, &value, sizeof value) == 0;
-}
 
 struct Received {
   std::string_view bytes;
@@ -92,10 +90,10 @@ Result<StampedSocket> StampedSocket::open(const Endpoint& local) {
       SOF_TIMESTAMPING_RAW_HARDWARE | SOF_TIMESTAMPING_TX_HARDWARE | SOF_TIMESTAMPING_RX_HARDWARE |
       SOF_TIMESTAMPING_OPT_TX_SWHW | SOF_TIMESTAMPING_OPT_ID | SOF_TIMESTAMPING_OPT_TSONLY;
   Descriptor fd(::socket(local.storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  if (!fd || !set_option(fd.get(), SO_TIMESTAMPING, kStamps) ||
+  if (!fd || !net::set_option(fd.get(), SOL_SOCKET, SO_TIMESTAMPING, kStamps) ||
       ::bind(fd.get(), reinterpret_cast<const sockaddr*>(&local.storage), local.size) != 0)
     return fail("cannot listen on {}: {}", local.address.text(), last_error());
-  if (!set_option(fd.get(), SO_RCVBUFFORCE, kBufferBytes)) set_option(fd.get(), SO_RCVBUF, kBufferBytes);
+  net::set_receive_buffer(fd.get(), kBufferBytes);
   return StampedSocket(std::move(fd));
 }
 

@@ -1,12 +1,11 @@
 // The part of Ingress that reports.
+#include "data/encoding.h"
 #include "data/json.h"
 #include "data/json_object.h"
 #include "udp/ingress.h"
 
 namespace weir::udp {
 namespace {
-
-Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value::text(text); }
 
 std::string_view stage_of(const Lane& lane) {
   constexpr std::string_view kStages[] = {"filter", "splitter", "detector", "detector"};

@@ -5,6 +5,8 @@
 
 #include <cstring>
 
+#include "net/socket_options.h"
+
 namespace weir::udp {
 namespace {
 
@@ -13,20 +15,15 @@ constexpr int kBufferBytes = 16 << 20;
 // Less than an interface's queue holds: that drops without a word, where a full socket makes its sender wait.
 constexpr int kWaitingBufferBytes = 64 << 10;
 
-template <typename T>
-bool set_option(int socket, int level, int name, const T& value) {
-  return setsockopt(socket, level, name, &value, sizeof value) == 0;
-}
-
 bool join_if_multicast(int socket, const Endpoint& endpoint) {
   if (endpoint.is_v4()) {
     const in_addr group = endpoint.v4().sin_addr;
     return !IN_MULTICAST(ntohl(group.s_addr)) ||
-           set_option(socket, IPPROTO_IP, IP_ADD_MEMBERSHIP, ip_mreq{group, {}});
+           net::set_option(socket, IPPROTO_IP, IP_ADD_MEMBERSHIP, ip_mreq{group, {}});
   }
   const in6_addr group = endpoint.v6().sin6_addr;
   return !IN6_IS_ADDR_MULTICAST(&group) ||
-         set_option(socket, IPPROTO_IPV6, IPV6_JOIN_GROUP, ipv6_mreq{group, 0});
+         net::set_option(socket, IPPROTO_IPV6, IPV6_JOIN_GROUP, ipv6_mreq{group, 0});
 }
 
 }  // namespace
@@ -62,15 +59,13 @@ Result<Descriptor> bind_socket(const net::Address& address, Overrun overrun) {
   Descriptor socket(
       ::socket(endpoint.get()->sa_family, SOCK_DGRAM | SOCK_CLOEXEC | (waits ? 0 : SOCK_NONBLOCK), 0));
   const int fd = socket.get();
-  if (!socket || (!endpoint.is_v4() && !set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1)) ||
+  if (!socket || (!endpoint.is_v4() && !net::set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1)) ||
       bind(fd, endpoint.get(), endpoint.size()) != 0 || !join_if_multicast(fd, endpoint))
     return fail("cannot listen on UDP {}: {}", address.text(), std::strerror(errno));
   // Without CAP_NET_ADMIN, net.core.rmem_max and wmem_max are the most that can be had.
-  if (!set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, kBufferBytes))
-    set_option(fd, SOL_SOCKET, SO_RCVBUF, kBufferBytes);
+  net::set_receive_buffer(fd, kBufferBytes);
   const int send_bytes = waits ? kWaitingBufferBytes : kBufferBytes;
-  if (!set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, send_bytes))
-    set_option(fd, SOL_SOCKET, SO_SNDBUF, send_bytes);
+  net::set_send_buffer(fd, send_bytes);
   return socket;
 }
 

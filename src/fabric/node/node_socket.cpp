@@ -7,14 +7,12 @@
 #include <cstring>
 #include <system_error>
 
+#include "net/socket_options.h"
+
 namespace weir::fabric {
 namespace {
 
 constexpr int kBufferBytes = 8 << 20, kLeastMtu = 1280;
-
-bool set_option(int fd, int level, int option, int value) {
-  return setsockopt(fd, level, option, &value, sizeof value) == 0;
-}
 
 bool bind_to_device(int fd, const std::string& interface) {
   return setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, interface.data(), interface.size()) == 0;
@@ -29,18 +27,18 @@ Result<NodeSocket> NodeSocket::open(const std::string& interface, std::uint16_t 
   made.port_ = port;
   const int fd = made.fd();
   const sockaddr_in6 any{AF_INET6, htons(port)};
-  const bool ready =
-      fd >= 0 && bind_to_device(fd, interface) && set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1) &&
-      set_option(fd, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, 0) &&
-      set_option(fd, IPPROTO_IPV6, IPV6_MULTICAST_ALL, 0) && set_option(fd, IPPROTO_IPV6, IPV6_DONTFRAG, 1) &&
-      bind(fd, reinterpret_cast<const sockaddr*>(&any), sizeof any) == 0;
+  const bool ready = fd >= 0 && bind_to_device(fd, interface) &&
+                     net::set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1) &&
+                     net::set_option(fd, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, 0) &&
+                     net::set_option(fd, IPPROTO_IPV6, IPV6_MULTICAST_ALL, 0) &&
+                     net::set_option(fd, IPPROTO_IPV6, IPV6_DONTFRAG, 1) &&
+                     bind(fd, reinterpret_cast<const sockaddr*>(&any), sizeof any) == 0;
   if (!ready)
     return fail("cannot use UDP port {} on the fabric's interface '{}': {}", port, interface,
                 std::generic_category().message(errno));
   // Without privileges, net.core.rmem_max caps it.
-  if (!set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, kBufferBytes))
-    set_option(fd, SOL_SOCKET, SO_RCVBUF, kBufferBytes);
-  set_option(fd, SOL_SOCKET, SO_SNDBUF, kBufferBytes);
+  net::set_receive_buffer(fd, kBufferBytes);
+  net::set_option(fd, SOL_SOCKET, SO_SNDBUF, kBufferBytes);
   return made;
 }
 
