@@ -118,7 +118,7 @@ bool is_latest(State& state, const Message& message, bool if_same) {
   return message.payload > (last == state.retained.find(message.topic) ? last->payload : "");
 }
 
-void note_removal(State& state, const Message& message) {
+void note_removal(State& state, const Message& message, std::string_view stored_key) {
   Retained& removals = state.cluster.removals;
   // A store of retained messages keeps only those with a payload.
   const bool removed = message.payload.empty();
@@ -126,7 +126,8 @@ void note_removal(State& state, const Message& message) {
                  .payload = removed ? "-" : "",
                  .arrival = message.arrival,
                  .expires = message.arrival + kRemovalMemory,
-                 .origin = message.origin});
+                 .origin = message.origin},
+                stored_key);
   for (Timestamp horizon = state.now.wall;; horizon = removals.next_expiry() + 1) {
     for (const std::string& topic : removals.expire(horizon)) state.journal.note_retained(topic, 0);
     if (removals.bytes() <= kMaxRemovalBytes) return;

@@ -25,7 +25,7 @@ Timestamp next_retained_time(State& state, const Message& message);
 // Whether a retained message from another node is later than what the topic has had. Every node judges alike.
 bool is_latest(State& state, const Message& message, bool if_same);
 // Remembers a removal, so that an older message from elsewhere cannot undo it.
-void note_removal(State& state, const Message& message);
+void note_removal(State& state, const Message& message, std::string_view stored_key = {});
 // Retained messages and removals.
 std::vector<SharedMessage> retained_history(State& state);
 

@@ -101,15 +101,30 @@ void seal_session(store::Transaction& transaction, Session& session) {
       Change::put(kProgress, key, encoded([&](auto& out) { write_progress(out, session); })));
 }
 
-Change retained_change(State& state, const std::string& topic) {
-  const Message* message = state.retained.find(topic);
-  Message removal;
-  if (const Message* noted = state.cluster.removals.find(topic); noted != nullptr && message == nullptr) {
-    removal = {.topic = topic, .arrival = noted->arrival, .origin = noted->origin};
-    message = &removal;
+// Keys are numbers that grow, so that a commit of new topics writes a few pages of the index, where topics in
+// random order would write one each. In format 1 the key was the topic, which never starts with a zero byte
+// as these do, and such a record keeps its key.
+void put_retained(State& state, store::Transaction& transaction, Retained::Kept& kept,
+                  const Message& message) {
+  if (kept.stored_key.empty()) kept.stored_key = store::ordered_key(state.next_sequence++);
+  transaction.changes.push_back(
+      Change::put(kRetained, kept.stored_key, encoded([&](auto& out) { write_message(out, message); })));
+}
+
+void seal_retained(State& state, Group& group) {
+  for (Retained* messages : {&state.retained, &state.cluster.removals}) {
+    for (std::string& key : messages->take_unused_keys())
+      group.transaction.changes.push_back(Change::erase(kRetained, std::move(key)));
   }
-  if (message == nullptr) return Change::erase(kRetained, topic);
-  return Change::put(kRetained, topic, encoded([&](auto& out) { write_message(out, *message); }));
+  for (const std::string& topic : group.retained_topics) {
+    if (Retained::Kept* kept = state.retained.entry(topic)) {
+      put_retained(state, group.transaction, *kept, *kept->message);
+    } else if (Retained::Kept* removal = state.cluster.removals.entry(topic)) {
+      const Message& noted = *removal->message;
+      put_retained(state, group.transaction, *removal,
+                   {.topic = topic, .arrival = noted.arrival, .origin = noted.origin});
+    }
+  }
 }
 
 }  // namespace
@@ -154,8 +169,7 @@ Group seal(State& state) {
   for (const SessionId id : group.sessions) {
     if (Session* session = state.find_session(id)) seal_session(transaction, *session);
   }
-  for (const std::string& topic : group.retained_topics)
-    transaction.changes.push_back(retained_change(state, topic));
+  seal_retained(state, group);
   if (!transaction.empty()) {
     transaction.changes.push_back(
         Change::put(kMeta, kNextSequenceKey, encoded([&](auto& out) { out.varint(state.next_sequence); })));
@@ -246,7 +260,8 @@ bool read_retained(State& state, const store::KeyValue& record) {
   ByteReader in(record.value);
   const Message message = read_message(in);
   if (!in.ok()) return false;
-  message.payload.empty() ? note_removal(state, message) : state.retained.keep(message);
+  message.payload.empty() ? note_removal(state, message, record.key)
+                          : state.retained.keep(message, record.key);
   return true;
 }
 

@@ -22,11 +22,16 @@ bool Retained::has_room(const Message& message, std::uint64_t limit) {
   return after <= std::max<std::uint64_t>(limit, bytes_);
 }
 
-void Retained::keep(const Message& message) {
+void Retained::keep(const Message& message, std::string_view stored_key) {
   Kept& kept = trie_[message.topic];
   if (kept.message) forget(*kept.message);
-  if (message.payload.empty()) return trie_.erase(message.topic);
-  kept = {share(message), next_order_++};
+  if (!stored_key.empty()) kept.stored_key = stored_key;
+  if (message.payload.empty()) {
+    if (!kept.stored_key.empty()) unused_keys_.push_back(std::move(kept.stored_key));
+    return trie_.erase(message.topic);
+  }
+  kept.message = share(message);
+  kept.order = next_order_++;
   if (message.topic.starts_with('$')) ++dollar_roots_[root_of(message)];
   ++count_;
   bytes_ += cost(message);
@@ -41,8 +46,10 @@ void Retained::forget(const Message& message) {
   expiring_.erase({message.expires, message.topic});
 }
 
+Retained::Kept* Retained::entry(std::string_view topic) { return trie_.find(topic); }
+
 const Message* Retained::find(std::string_view topic) {
-  const Kept* kept = trie_.find(topic);
+  const Kept* kept = entry(topic);
   return kept == nullptr ? nullptr : kept->message.get();
 }
 

@@ -77,6 +77,7 @@ std::optional<Store::OpenError> Store::prepare() {
     return OpenError{*damage, true};
   } else {
     database_.run_script(kSettings);
+    has_older_format_ = version < kFormatVersion;
   }
   const bool damaged = database_.is_damaged();
   const Result<> status = database_.take_status();
@@ -97,6 +98,7 @@ std::optional<std::string> Store::find_damage() {
 Result<> Store::commit(const Transaction& transaction) {
   const std::lock_guard lock(mutex_);
   database_.run("BEGIN");
+  if (has_older_format_) database_.run_script(fmt::format("PRAGMA user_version = {}", kFormatVersion));
   message_log::append(database_, transaction);
   for (const Transaction::Release& release : transaction.releases) message_log::release(database_, release);
   for (const Change& change : transaction.changes) apply(change);
@@ -106,10 +108,13 @@ Result<> Store::commit(const Transaction& transaction) {
   apply(Change::put(kMetaSpace, kCommitsKey, count));
   database_.run("COMMIT");
   Result<> status = database_.take_status();
-  if (status) disk_.on_commit(++commits_);
-  // On a full disk, emptying the write-ahead log may be all that the next try needs.
-  if (!status)
+  if (status) {
+    has_older_format_ = false;
+    disk_.on_commit(++commits_);
+  } else {
+    // On a full disk, emptying the write-ahead log may be all that the next try needs.
     sqlite3_wal_checkpoint_v2(database_.handle(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
+  }
   return status;
 }
 

@@ -34,7 +34,8 @@ struct Usage {
 // turns, and wait for the disk.
 class Store {
  public:
-  static constexpr std::uint64_t kFormatVersion = 1;
+  // Format 1 is a case of 2, with retained messages under other keys, so only its number has to change.
+  static constexpr std::uint64_t kFormatVersion = 2;
 
   struct OpenError {
     std::string message;
@@ -71,6 +72,7 @@ class Store {
   Disk disk_;
   Database database_;
   std::uint64_t commits_ = 0;
+  bool has_older_format_ = false;  // Until the first commit, since opening writes nothing.
 };
 
 }  // namespace weir::store

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "broker/consumers.h"
+#include "broker/records.h"
 #include "broker/simulation.h"
 
 namespace weir::broker {
@@ -118,6 +119,35 @@ TEST(Restart, KeepsRetainedMessagesOptionsAndPacketIdentifiers) {
   Peer fresh(sim, "fresh");
   fresh.subscribe("#", {1});
   EXPECT_THAT(fresh.take(), ElementsAre("unfinished"));
+}
+
+TEST(Restart, EachRetainedTopicHasOneRecordThoughSomeAreKeyedAsInFormat1) {
+  Simulation sim;
+  std::map<std::string, std::string> model;
+  for (const std::string& topic : numbered(10)) {
+    std::string record;
+    ByteWriter out(record);
+    write_message(out, {.topic = topic, .payload = model[topic] = "old " + topic, .qos = 1, .retain = true});
+    ASSERT_TRUE(sim.store().commit({.changes = {store::Change::put(records::kRetained, topic, record)}}));
+  }
+  Peer peer(sim, "peer");
+  for (int round = 0; round < 30; ++round) {
+    if (round % 3 == 0) sim.crash();
+    Peer reader(sim, "reader");
+    reader.subscribe("#", {});
+    std::vector<std::string> payloads;
+    payloads.reserve(model.size());
+    for (const auto& [topic, payload] : model) payloads.push_back(payload);
+    ASSERT_THAT(reader.take(), testing::UnorderedElementsAreArray(payloads));
+    ASSERT_EQ(sim.store().scan({records::kRetained}).value().size(), model.size());
+    for (const std::string& payload : numbered(8, fmt::format("{} ", round))) {
+      const std::string topic = std::to_string(sim.random() % 20);
+      const bool removes = sim.random() % 3 == 0;
+      peer.publish(topic, model[topic] = removes ? "" : payload, 1, true);
+      if (removes) model.erase(topic);
+    }
+    sim.settle();
+  }
 }
 
 TEST(Restart, ExpiryAndWillDelayRunOnThroughIt) {

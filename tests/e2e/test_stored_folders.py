@@ -4,9 +4,11 @@ When a stored format changes, add a folder and keep the old ones:
 
     WEIR=build/release/weir python3 tests/e2e/test_stored_folders.py NAME
 """
+import contextlib
 import json
 import pathlib
 import shutil
+import sqlite3
 import sys
 import tarfile
 import tempfile
@@ -18,6 +20,7 @@ from rules import rows, rule_status, send, sql
 
 FOLDERS = pathlib.Path(__file__).with_name("stored_folders")
 TALLY = pathlib.Path(__file__).resolve().parents[2] / "examples/operators/tally.py"
+STORE_FORMAT = 2
 FOR_EVER = 0xFFFFFFFF
 START = 1_600_000_000
 # Nothing listens on port 1, so the bridge and the webhook keep their queues.
@@ -130,6 +133,16 @@ def test_it_opens_whole(archive, tmp_path, serve, connect):
     read(client, (5, 50), (600, 60))
     results = [client.receive() for _ in EXPECTED]
     assert {each.topic.removeprefix("results/"): json.loads(each.payload) for each in results} == EXPECTED
+
+    # What is changed now must not be opened by the older Weir, and must hold after a restart.
+    client.publish("queued/1", "", qos=1, retain=True)
+    send(client, "queued/3", {"n": 6}, retain=True)
+    assert server.stop() == 0
+    with contextlib.closing(sqlite3.connect(server.data / "weir.db")) as store:
+        assert store.execute("PRAGMA user_version").fetchone() == (STORE_FORMAT,)
+    (client := connect(server.start().port)).subscribe("queued/+", 1)
+    send(client, "queued/last", {"n": 7})
+    assert rows(client, 2) == [{"n": 6}, {"n": 7}]
 
 
 if __name__ == "__main__":
