@@ -28,6 +28,7 @@ struct MatchJobs {
   std::uint64_t last_id = 0;
   // While any job has had to start over, no filter is added, so that none has to twice.
   std::size_t restarted = 0;
+  bool abandoned = false;  // The server is stopping, and no job routes its message.
 
   // Kept only so that the hot path does not allocate.
   ContentSets sets;

@@ -24,6 +24,7 @@ struct MatchJob {
   std::size_t tasks_waiting = 0;
   std::size_t tasks_running = 0;
   schedule::Nanos extension = schedule::kSlice;
+  bool is_will = false;
   bool restarted = false;
   bool finished = false;
 };
@@ -156,6 +157,7 @@ void hand_on(State& state, const MatchJob& job) {
     state.content.release(*part.set);
   }
   state.jobs.bytes[job.whole.channel] -= bytes_of(message);
+  if (state.jobs.abandoned) return;
   if (job.held_client == 0) {
     conclude_matching(state, message, ids, job.last_filter);
     publish_matched(state, message, state.find_session(job.publisher));
@@ -204,8 +206,19 @@ void match_at_once(State& state, const Message& message) {
 bool queue_behind_jobs(State& state, const Message& message, const Session& publisher) {
   if (!has_line(state, message.topic)) return false;
   state.content.find_sets(message.topic, state.jobs.sets);
-  start_job(state, message, state.channels.of(message.topic), publisher.id, false);
+  start_job(state, message, state.channels.of(message.topic), publisher.id, false)->is_will = true;
   return true;
+}
+
+void abandon_jobs(State& state) {
+  state.jobs.abandoned = true;
+  for (const auto& [topic, line] : state.jobs.lines) {
+    for (const auto& job : line) {
+      if (!job->is_will) continue;
+      match_at_once(state, job->match.message());
+      publish_matched(state, job->match.message(), state.find_session(job->publisher));
+    }
+  }
 }
 
 std::optional<MatchTask> next_task(State& state, std::size_t core) {

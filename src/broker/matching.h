@@ -24,6 +24,9 @@ void match_at_once(State& state, const Message& message);
 // Takes a message that may not overtake those on its topic which are being matched; false if there is none.
 bool queue_behind_jobs(State& state, const Message& message, const Session& publisher);
 
+// When the server stops: publishes the wills that wait, and drops the QoS 0 messages ahead of them.
+void abandon_jobs(State& state);
+
 struct MatchTask {
   std::uint64_t job;
   ContentMatch* match;  // Run it for a slice without the broker's lock; it stays until finish_task().

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "broker/hub.h"
+#include "broker/matching.h"
 #include "server/api_guard.h"
 #include "server/broker_metrics.h"
 #include "store/data_folder.h"
@@ -28,6 +29,7 @@ struct Server::Parts {
   ~Parts() {
     http.reset();
     mqtt.reset();
+    if (hub) broker::abandon_jobs(broker::Hub::Turn(*hub).state());
     bridges.reset();
     while (!services.empty()) services.pop_back();
   }

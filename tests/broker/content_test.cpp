@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "broker/matching.h"
 #include "broker/simulation.h"
 
 namespace weir::broker {
@@ -244,6 +245,20 @@ TEST(HeavyMatching, AWillWaitsForItsClientsLastMessage) {
   source.publish("t", "here", 0);
   source.hang_up();
   EXPECT_THAT(peer.take(), ElementsAre("here", "gone"));
+}
+
+TEST(HeavyMatching, AWaitingWillIsPublishedOnceWhenTheServerStops) {
+  Simulation sim;
+  Peer load(sim, "load"), source(sim, "source"), peer(sim, "peer");
+  make_heavy(sim, load, "t");
+  peer.subscribe("t", {});
+  source.hello.will = mqtt::Publish{"t", "gone"};
+  source.publish("t", "here", 0);
+  source.write();
+  source.hang_up();
+  ASSERT_EQ(sim.state().jobs.lines.at("t").size(), 2U);
+  abandon_jobs(sim.state());
+  EXPECT_THAT(peer.take(), ElementsAre("gone"));
 }
 
 }  // namespace
