@@ -204,6 +204,39 @@ void signal(State& state, Session& session) {
   state.ready_consumers.push_back(local.ready);
 }
 
+void deliver_to(State& state, const Recipient& recipient, Routed& routed) {
+  Session& session = *recipient.session;
+  switch (recipient.placement) {
+    case Placement::kSend:
+      if (recipient.is_logged()) {
+        session.queue(recipient.channel).bypass(routed.sequence);
+        state.journal.note_progress(session);
+      }
+      if (has_expired(state, routed.message)) return;
+      return send_message(state, session, recipient.handling, routed);
+    case Placement::kDrop: return count_dropped_qos0(state, session, routed.channel);
+    case Placement::kSpill:
+    case Placement::kMemory: enqueue(state, recipient, routed);
+  }
+  pump(state, session);
+}
+
+// At QoS 0 most clients get the same bytes, which are encoded once. False if this one needs its own.
+bool send_common_packet(State& state, const Recipient& recipient, const Routed& routed) {
+  const Handling& handling = recipient.handling;
+  if (recipient.placement != Placement::kSend || handling.qos > 0 || handling.retain ||
+      !handling.subscription_ids.empty())
+    return false;
+  Client& client = *recipient.session->client;
+  std::string& packet = state.common_packets[client.version == mqtt::Version::k5 ? 1 : 0];
+  if (packet.empty()) mqtt::encode(packet, plain_packet(routed.message, handling), client.version);
+  if (client.aliases || packet.size() > client.max_packet_bytes) return false;
+  ++state.counts.messages_sent;
+  send_bytes(state, client, packet);
+  client.outbox.add_receipt(routed.channel, routed.message.arrival);
+  return true;
+}
+
 }  // namespace
 
 Placement place(const State& state, const Recipient& recipient, const Routed& routed) {
@@ -242,21 +275,14 @@ void enqueue(State& state, const Recipient& recipient, Routed& routed) {
   queue.push(std::move(entry));
 }
 
-void deliver(State& state, const Recipient& recipient, Routed& routed) {
-  Session& session = *recipient.session;
-  switch (recipient.placement) {
-    case Placement::kSend:
-      if (recipient.is_logged()) {
-        session.queue(recipient.channel).bypass(routed.sequence);
-        state.journal.note_progress(session);
-      }
-      if (has_expired(state, routed.message)) return;
-      return send_message(state, session, recipient.handling, routed);
-    case Placement::kDrop: return count_dropped_qos0(state, session, routed.channel);
-    case Placement::kSpill:
-    case Placement::kMemory: enqueue(state, recipient, routed);
+void deliver(State& state, std::span<const Recipient> recipients, Routed& routed) {
+  const Message& message = routed.message;
+  const bool shares = recipients.size() > 1 && message.expires == kNever &&
+                      message.size() <= Outbox::kPieceBytes && !routed.borrowed;
+  for (std::string& packet : state.common_packets) packet.clear();
+  for (const Recipient& recipient : recipients) {
+    if (!shares || !send_common_packet(state, recipient, routed)) deliver_to(state, recipient, routed);
   }
-  pump(state, session);
 }
 
 void pump(State& state, Session& session) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "broker/state.h"
 
 // From a session's queues to its client or consumer.
@@ -22,7 +24,7 @@ struct Routed {
 
 // Decides where the message would go, and changes nothing.
 Recipient::Placement place(const State& state, const Recipient& recipient, const Routed& routed);
-void deliver(State& state, const Recipient& recipient, Routed& routed);
+void deliver(State& state, std::span<const Recipient> recipients, Routed& routed);
 // For a placement in memory or on disk; it only adds to the queue.
 void enqueue(State& state, const Recipient& recipient, Routed& routed);
 

@@ -40,7 +40,7 @@ void dispatch(State& state, std::span<const Recipient> recipients, Routed& route
   state.work += recipients.size();
   if (log) routed.stored_bytes = state.journal.append(routed.sequence, routed.message, recipients);
   if (state.cluster.holders > 0) begin_holds(state, recipients, routed);
-  for (const Recipient& recipient : recipients) deliver(state, recipient, routed);
+  deliver(state, recipients, routed);
 }
 
 void dispatch_alone(State& state, Recipient& recipient, Routed& routed) {
@@ -78,7 +78,8 @@ void retain(State& state, Message message) {
   state.retained.keep(message);
   if (!is_stored(message.topic)) return;
   state.journal.note_retained(message.topic, message.size());
-  if (state.settings.clustered) note_removal(state, message);
+  // A node that has left its cluster may still know of removals.
+  if (state.settings.clustered || state.cluster.removals.find(message.topic)) note_removal(state, message);
 }
 
 void dispatch_matches(State& state, Routed& routed, bool log) {

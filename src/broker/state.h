@@ -140,6 +140,7 @@ struct State {
   std::vector<const Entry*> heads;
   std::string inbound_properties;
   std::string outbound_properties;
+  std::array<std::string, 2> common_packets;  // Before MQTT 5, and in it.
 };
 
 }  // namespace weir::broker
