@@ -65,7 +65,9 @@ void RuleGraph::remove(const Flow& flow) {
   const auto erase = [&](Index& index, const std::vector<Topics>& all) {
     for (const Topics& topics : all) {
       const auto [first, last] = index.equal_range(fixed_start(topics.filter));
-      index.erase(std::find_if(first, last, [&](const auto& entry) { return entry.second.flow == &flow; }));
+      const auto is_own = [&](const auto& entry) { return entry.second.flow == &flow; };
+      // A flow that was added only to look for loops is the newest.
+      index.erase(is_own(*std::prev(last)) ? std::prev(last) : std::find_if(first, last, is_own));
     }
   };
   erase(read_, read_by(flow));

@@ -64,7 +64,7 @@ void Elasticity::configure(const ElasticConfig& config, const dataflow::Program&
   rules_.clear();
   std::set<std::string> keys;
   for (const auto& [key, object] : program.objects()) keys.insert(key);
-  watch(program, keys);
+  watch(program, keys, {});
 }
 
 elastic::Settings Elasticity::settings_for(double target) const {
@@ -78,13 +78,14 @@ elastic::Settings Elasticity::settings_for(double target) const {
 void Elasticity::follow(const dataflow::Program& program, std::span<const dataflow::Change> changes) {
   if (!power_) return;
   std::set<std::string> keys;
-  for (const auto& [name, scaled] : rules_) keys.insert(dataflow::object_key(sql::ObjectKind::Rule, name));
   for (const dataflow::Change& change : changes) keys.insert(dataflow::object_key(change.kind, change.name));
-  watch(program, keys);
+  const auto creates = [](const auto& change) { return change.result == dataflow::Change::Result::Created; };
+  if (std::ranges::all_of(changes, creates)) return watch(program, keys, {});
+  for (const auto& [name, scaled] : rules_) keys.insert(dataflow::object_key(sql::ObjectKind::Rule, name));
+  watch(program, keys, std::exchange(rules_, {}));
 }
 
-void Elasticity::watch(const dataflow::Program& program, const std::set<std::string>& keys) {
-  Rules known = std::exchange(rules_, {});
+void Elasticity::watch(const dataflow::Program& program, const std::set<std::string>& keys, Rules known) {
   for (const std::string& key : keys) {
     const auto found = program.objects().find(key);
     if (found == program.objects().end()) continue;

@@ -61,8 +61,8 @@ class Elasticity {
   std::string_view strategy() const { return power_->frequency() ? "lat-power" : "lat-node"; }
 
  private:
-  // Only objects of these keys can have replicas.
-  void watch(const dataflow::Program& program, const std::set<std::string>& keys);
+  // Adds the objects of these keys that have replicas, with their controllers from `known` if they are there.
+  void watch(const dataflow::Program& program, const std::set<std::string>& keys, Rules known);
   void step(double seconds, Timestamp now);
   elastic::Settings settings_for(double target) const;
 
