@@ -5,6 +5,7 @@ namespace {
 
 constexpr std::size_t kPartBytes = mesh::Log::kMaxRecordBytes - 16;
 constexpr std::size_t kCacheBytes = std::size_t{16} << 20;
+constexpr Micros kCacheAge = 20 * kSecond;  // A reader that keeps up has had it long before.
 
 std::size_t parts_of(std::size_t bytes) { return (bytes + kPartBytes - 1) / kPartBytes; }
 
@@ -91,9 +92,13 @@ void ObjectCache::add(const std::string& log, ObjectPtr object) {
   const Key key{log, object->previous};
   const std::lock_guard lock(mutex_);
   if (!objects_.emplace(key, std::move(object)).second) return;
-  oldest_first_.push_back(key);
-  for (bytes_ += bytes; bytes_ > kCacheBytes; oldest_first_.pop_front())
-    bytes_ -= objects_.extract(oldest_first_.front()).mapped()->bytes();
+  const Instant now = monotonic_now();
+  oldest_first_.emplace_back(now, key);
+  bytes_ += bytes;
+  while (!oldest_first_.empty() && (bytes_ > kCacheBytes || now - oldest_first_.front().first > kCacheAge)) {
+    bytes_ -= objects_.extract(oldest_first_.front().second).mapped()->bytes();
+    oldest_first_.pop_front();
+  }
 }
 
 ObjectPtr ObjectCache::after(const std::string& log, std::uint64_t sequence) const {

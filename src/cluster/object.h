@@ -122,7 +122,7 @@ class ObjectCache {
   using Key = std::pair<std::string, std::uint64_t>;
   mutable std::mutex mutex_;
   std::map<Key, ObjectPtr> objects_;
-  std::deque<Key> oldest_first_;
+  std::deque<std::pair<Instant, Key>> oldest_first_;
   std::size_t bytes_ = 0;
 };
 

@@ -44,7 +44,8 @@ Supervisor::~Supervisor() {
 }
 
 cluster::Definitions Supervisor::reconcile() {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard one_at_a_time(reconciling_);
+  std::unique_lock lock(mutex_);
   const Timestamp now = wall_now();
   cluster::Declared declared = context_.registry.read();
 
@@ -53,7 +54,7 @@ cluster::Definitions Supervisor::reconcile() {
   ingest_->follow(*graph_);
   follow_instances(*graph_);
   follow_interest();
-  context_.registry.tidy(graph_->stages, follow_deliveries(*graph_));
+  context_.registry.tidy(graph_->stages, follow_deliveries(*graph_, lock));
   janitor_.follow(graph_);
 
   std::map<std::string, Timestamp> stamps;
@@ -114,7 +115,8 @@ std::optional<Timestamp> Supervisor::wanted_since(const cluster::Deployment& dep
 }
 
 // Returns the deployments whose output is wanted here.
-std::set<std::string> Supervisor::follow_deliveries(const cluster::Flowgraph& graph) {
+std::set<std::string> Supervisor::follow_deliveries(const cluster::Flowgraph& graph,
+                                                    std::unique_lock<std::mutex>& lock) {
   std::set<std::string> wanted;
   for (const auto& [id, spec] : graph.deliveries) {
     const std::optional<Timestamp> since = wanted_since(*spec.deployment);
@@ -125,7 +127,16 @@ std::set<std::string> Supervisor::follow_deliveries(const cluster::Flowgraph& gr
     job ? job->update({spec, *since}) : void(job = start_delivery(context_, destinations_, {spec, *since}));
   }
   // Each ends before its cursors are forgotten, and before another takes its place.
-  std::erase_if(deliveries_, [&](const auto& each) { return !wanted.contains(each.first); });
+  Jobs<DeliveryOrder> ending;
+  for (auto next = deliveries_.begin(); next != deliveries_.end();) {
+    const auto each = next++;
+    if (wanted.contains(each->first)) continue;
+    each->second->worker.ask_to_stop();
+    ending.insert(deliveries_.extract(each));
+  }
+  lock.unlock();  // They may be waiting for NATS, and status must not.
+  ending.clear();
+  lock.lock();
   std::erase_if(stored_deliveries_, [&](const std::string& id) {
     if (!wanted.contains(id)) forget_delivery(destinations_.broker, id);
     return !wanted.contains(id);

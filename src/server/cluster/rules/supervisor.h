@@ -31,13 +31,15 @@ class Supervisor {
   void follow_instances(const cluster::Flowgraph& graph);
   void follow_interest();
   std::optional<Timestamp> wanted_since(const cluster::Deployment& deployment) const;
-  std::set<std::string> follow_deliveries(const cluster::Flowgraph& graph);
+  std::set<std::string> follow_deliveries(const cluster::Flowgraph& graph,
+                                          std::unique_lock<std::mutex>& lock);
 
   cluster::Context& context_;
   Destinations destinations_;
   std::function<void()> on_definitions_;
   std::unique_ptr<Ingest> ingest_;
 
+  std::mutex reconciling_;  // Taken before mutex_, which is let go while deliveries end.
   mutable std::mutex mutex_;
   std::shared_ptr<const cluster::Flowgraph> graph_;
   std::map<std::string, Timestamp> stamps_;
