@@ -34,7 +34,7 @@ class Builder {
   Materialiser materialiser(std::string prefix, std::function<void(ColumnId, const ExprPtr&)> add);
   Materialiser materialiser(std::string prefix, operators::Compute& into);
 
-  // Planning takes time that grows with the square of these sizes, and running takes stack.
+  // Parts of planning take time that grows with the square of these sizes, and running takes stack.
   Result<void> check_size(Span span) const;
   // Refuses to measure time on whole files that have no `time`: their rows all have the same one.
   Result<void> check_has_time(const Relation& relation, Span span) const;

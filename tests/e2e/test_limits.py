@@ -84,7 +84,7 @@ QUERIES = [
     Query("operators", 499, lambda n: f"SELECT count(*) FROM ({listed('SELECT 1', n, ' UNION ALL ')})", 499,
           "1000 operators"),
     Query("columns", 16_375, lambda n: f"SELECT coalesce(k, {listed('f{i}', n)}) FROM {JSON}", 1,
-          "16384 columns", lambda n: '{"k":1,' + listed('"f{i}":2', n) + "}", beyond=16_384, heavy=True),
+          "16384 columns", lambda n: '{"k":1,' + listed('"f{i}":2', n) + "}", beyond=16_384),
     Query("windows of a row", 100_000,
           lambda n: f"SELECT count(*) FROM (SELECT count(*) AS c FROM {TIMED}"
           f" GROUP BY hop('{n}s', every => '1s'))", 100_000, "100000 windows", lambda n: counting(1),
