@@ -1,12 +1,16 @@
 #!/usr/bin/env python3
-"""The server's CPU time and memory at a usual size, and at ten times that size and work."""
+"""The server's CPU time, instructions and memory at a usual size, and at ten times that size and work."""
 import argparse
 import contextlib
 import json
+import os
 import random
+import re
 import resource
+import signal
 import socket
 import statistics
+import tempfile
 import time
 from dataclasses import dataclass
 from typing import Callable, Iterable
@@ -143,6 +147,22 @@ def measure(weir: str, work: Work, size: int) -> Cost:
     return cost
 
 
+def instructions(weir: str, work: Work, size: int) -> int:
+    """In user space, from start to stop. Unlike time, they do not depend on what fits in the caches."""
+    with tempfile.NamedTemporaryFile("r") as log:
+        valgrind = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null",
+                    f"--log-file={log.name}"]
+        with serving(weir, [], valgrind) as server, contextlib.ExitStack() as held:
+            work(server, size, held)
+            os.kill(server.running.pid, signal.SIGTERM)
+            os.waitid(os.P_PID, server.running.pid, os.WEXITED | os.WNOWAIT)
+        return int(re.findall(r"I +refs: +([\d,]+)", log.read())[0].replace(",", ""))
+
+
+def ratio(few: float, many: float, digits: int) -> str:
+    return f"{few:,.{digits}f}; {many:,.{digits}f} | {many / few:.1f} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--weir", default="build/release/weir")
@@ -151,16 +171,18 @@ def main() -> None:
     options = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    print("| | Sizes | CPU seconds | Ratio | Memory, MiB | Ratio |\n|---|---|---|---|---|---|")
+    idle = instructions(options.weir, lambda *_: None, 0)
+    print("| | Sizes | CPU seconds | Ratio | Instructions, millions | Ratio | Memory, MiB | Ratio |")
+    print("|---" * 8 + "|")
     for name in [options.only] if options.only else SUBJECTS:
         work, usual = SUBJECTS[name]
         runs = [[measure(options.weir, work, usual * times) for times in (1, 10)]
                 for _ in range(options.runs)]
         few, many = (Cost(statistics.median(cost.seconds for cost in costs),
                           statistics.median(cost.mebibytes for cost in costs)) for costs in zip(*runs))
-        print(f"| {name.capitalize()} | {usual:,}; {10 * usual:,} | {few.seconds:.2f}; {many.seconds:.2f} |"
-              f" {many.seconds / few.seconds:.1f} | {few.mebibytes:.1f}; {many.mebibytes:.1f} |"
-              f" {many.mebibytes / few.mebibytes:.1f} |", flush=True)
+        counts = [(instructions(options.weir, work, usual * times) - idle) / 1e6 for times in (1, 10)]
+        print(f"| {name.capitalize()} | {usual:,}; {10 * usual:,} |", ratio(few.seconds, many.seconds, 2),
+              ratio(counts[0], counts[1], 0), ratio(few.mebibytes, many.mebibytes, 1), flush=True)
 
 
 if __name__ == "__main__":

@@ -86,13 +86,13 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(weir: str, rules: Iterable[str]) -> Iterator[Server]:
+def serving(weir: str, rules: Iterable[str], under: Iterable[str] = ()) -> Iterator[Server]:
     folders: list[Path] = []
 
     def launch(folder: Path, port: int) -> list[str]:
         folders.append(folder)
         (folder / "rules.sql").write_text(Server.ECHO + "".join(rules))
-        return [*brokers.weir(weir)(folder, port), str(folder / "rules.sql")]
+        return [*under, *brokers.weir(weir)(folder, port), str(folder / "rules.sql")]
     with brokers.running(launch) as running:
         server = Server(running, folders[0] / "d")
         server.send()
