@@ -31,7 +31,8 @@ CREATE RULE forgetful AS SELECT k, count(*) FROM untimed GROUP BY k INTO topic('
 CREATE RULE once AS SELECT DISTINCT k, v FROM untimed INTO topic('out');
 CREATE RULE history AS SELECT n, lag(s, 3) OVER w, latest(v) OVER w, changed(s) OVER w, row_number() OVER w,
   deadband(v, 2, heartbeat => '9s') OVER w, counter_delta(v) OVER w, sum(v) OVER w,
-  max(v) OVER (PARTITION BY k ROWS 4 PRECEDING), median(v) OVER (PARTITION BY s RANGE '9s' PRECEDING)
+  max(v) OVER (PARTITION BY k ROWS 4 PRECEDING), median(v) OVER (PARTITION BY s RANGE '9s' PRECEDING),
+  quantile(v, 0.3) OVER (ROWS 30 PRECEDING), count(DISTINCT n % 70) OVER (RANGE '50s' PRECEDING), median(n * v) OVER ()
   FROM a WINDOW w AS (PARTITION BY k) INTO topic('out');
 CREATE RULE held AS SELECT k, alarm, event_time, n FROM a
   ALARM BY k WHEN v > 3 FOR '3s' CLEAR WHEN v < 3 FOR '2s' INTO topic('out');

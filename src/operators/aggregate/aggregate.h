@@ -22,6 +22,15 @@ struct AggregateContext {
   Timestamp window_end = kLongAgo;
 };
 
+// One aggregate's result over blocks that come and go, kept up without merging them all again.
+class MovingTotal {
+ public:
+  virtual ~MovingTotal() = default;
+  virtual void add(const char* block) = 0;
+  virtual void remove(const char* block) = 0;
+  virtual Value result() = 0;
+};
+
 // Works on states that lie at one offset in blocks of memory which an AggregateSet owns.
 class Aggregator {
  public:
@@ -38,6 +47,8 @@ class Aggregator {
   // How many values it keeps.
   virtual std::size_t kept(const char* /*state*/) const { return 0; }
   virtual Value result(char* state, AggregateContext& context) const = 0;
+  // Null if it has none.
+  virtual std::unique_ptr<MovingTotal> make_moving(std::size_t /*offset*/) const { return nullptr; }
   virtual void save(const char* state, ByteWriter& out) const = 0;
   virtual void load(char* state, ByteReader& in) const = 0;
 };

@@ -39,6 +39,10 @@ class AggregateSet {
   // May point into the block.
   Value result(std::size_t index, const Block& block, AggregateContext context) const;
 
+  std::unique_ptr<MovingTotal> make_moving(std::size_t index) const {
+    return members_[index].aggregator->make_moving(members_[index].offset);
+  }
+
   // The block may be null.
   void save(const Block& block, ByteWriter& out) const;
   Block load(ByteReader& in) const;

@@ -17,6 +17,11 @@ struct Sample {
   double parameter = 0;
 };
 
+template <typename State>
+concept CountsOnly = requires { State::kCountsOnly; };
+template <typename State>
+concept Moves = std::is_class_v<typename State::Moving>;
+
 // Keeps the first sample of each value, and applies State to them for the result.
 template <typename State>
 struct Distinct {
@@ -25,6 +30,21 @@ struct Distinct {
     Timestamp time = 0;
   };
   std::map<std::string, First, std::less<>> seen;
+
+  struct MovingCount {
+    std::map<std::string, std::size_t> holders;
+
+    void add(const Distinct& pane) {
+      for (const auto& [key, first] : pane.seen) ++holders[key];
+    }
+    void remove(const Distinct& pane) {
+      for (const auto& [key, first] : pane.seen) {
+        if (const auto found = holders.find(key); --found->second == 0) holders.erase(found);
+      }
+    }
+    Value result(double) const { return Value::integer(std::ssize(holders)); }
+  };
+  using Moving = std::conditional_t<CountsOnly<State>, MovingCount, void>;
 
   void add(const Sample& sample, AggregateContext& context) {
     if (sample.x.is_null()) return;
@@ -42,8 +62,7 @@ struct Distinct {
       seen.emplace(entry->first, First{seen.size(), entry->second.time});
   }
   Value result(double parameter, AggregateContext& context) const {
-    if constexpr (requires { State::kCountsOnly; })
-      return Value::integer(static_cast<std::int64_t>(seen.size()));
+    if constexpr (CountsOnly<State>) return Value::integer(static_cast<std::int64_t>(seen.size()));
     State state;
     for (const auto* entry : in_order()) {
       ByteReader key(entry->first);
@@ -74,7 +93,7 @@ struct Distinct {
 };
 
 // Makes an Aggregator of a State with add, merge, result, save and load, so that add is inlined into the loop
-// over rows.
+// over rows. One that keeps its values may have a class Moving, with add, remove and result.
 template <typename State>
 class AggregatorOf final : public Aggregator {
  public:
@@ -99,10 +118,28 @@ class AggregatorOf final : public Aggregator {
   Value result(char* state, AggregateContext& context) const override {
     return at(state).result(parameter_, context);
   }
+  std::unique_ptr<MovingTotal> make_moving([[maybe_unused]] std::size_t offset) const override {
+    if constexpr (Moves<State>) return std::make_unique<MovingOf<typename State::Moving>>(offset, parameter_);
+    return nullptr;
+  }
   void save(const char* state, ByteWriter& out) const override { at(state).save(out); }
   void load(char* state, ByteReader& in) const override { at(state).load(in); }
 
  private:
+  template <typename Moving>
+  class MovingOf final : public MovingTotal {
+   public:
+    MovingOf(std::size_t offset, double parameter) : offset_(offset), parameter_(parameter) {}
+    void add(const char* block) override { moving_.add(at(block + offset_)); }
+    void remove(const char* block) override { moving_.remove(at(block + offset_)); }
+    Value result() override { return moving_.result(parameter_); }
+
+   private:
+    std::size_t offset_;
+    double parameter_;
+    Moving moving_;
+  };
+
   static State& at(char* state) { return *std::launder(reinterpret_cast<State*>(state)); }
   static const State& at(const char* state) { return *std::launder(reinterpret_cast<const State*>(state)); }
 

@@ -11,10 +11,17 @@ namespace weir::operators {
 class SlidingPanes {
  public:
   bool empty() const { return head_ == panes_.size(); }
+  std::size_t size() const { return panes_.size() - head_; }
   // Positions only rise.
   void push(const AggregateSet& set, std::int64_t position, Block pane);
   void evict_before(const AggregateSet& set, std::int64_t position);
   void total(const AggregateSet& set, Block& into) const;
+  // For aggregates that keep their values, whose panes stay as they were pushed.
+  template <typename Visit>
+  void for_each_before(std::int64_t position, Visit visit) const {
+    for (std::size_t i = head_; i < panes_.size() && panes_[i].position < position; ++i)
+      visit(panes_[i].block.get());
+  }
 
   void save(const AggregateSet& set, ByteWriter& out) const;
   void load(const AggregateSet& set, ByteReader& in);

@@ -4,6 +4,7 @@
 
 #include "data/json.h"
 #include "operators/aggregate/numeric_states.h"
+#include "operators/aggregate/ranked_numbers.h"
 
 // Aggregates that pick or keep values of any type.
 namespace weir::operators {
@@ -161,19 +162,49 @@ struct Nth : Kept {
   }
 };
 
+// `nth` gives the number of a rank, counted from 0.
+template <bool kInterpolate, typename NumberAt>
+Value quantile_of(std::size_t size, double fraction, NumberAt nth) {
+  if (size == 0) return {};
+  const auto count = static_cast<double>(size);
+  const auto at = [&](double rank) { return nth(static_cast<std::size_t>(rank)); };
+  if (!kInterpolate) return at(std::max(1.0, count - std::floor(count - count * fraction)) - 1);
+  const double position = (count - 1) * fraction, below = at(std::floor(position)).as_number();
+  return Value::real(below +
+                     (at(std::ceil(position)).as_number() - below) * (position - std::floor(position)));
+}
+
 template <bool kInterpolate>
 struct Quantile : Kept {
+  struct Moving {
+    RankedNumbers numbers;
+
+    void add(const Quantile& pane) {
+      for (const OwnedValue& value : pane.values) numbers.add(value.get());
+    }
+    void remove(const Quantile& pane) {
+      for (const OwnedValue& value : pane.values) numbers.remove(value.get());
+    }
+    Value result(double fraction) {
+      return quantile_of<kInterpolate>(numbers.size(), fraction,
+                                       [this](std::size_t rank) { return numbers.at(rank); });
+    }
+  };
+
   void add(const Sample& sample, AggregateContext& context) {
     const Value number = number_or_count(sample.x, context.counters.unusable);
     if (!number.is_null()) keep(number, context);
   }
+  // A window asks once. A running total asks after every row, and then it pays to keep the values ranked.
   Value result(double fraction, AggregateContext&) const {
-    if (values.empty()) return {};
-    const auto count = static_cast<double>(values.size());
-    if (!kInterpolate) return nth(std::max(1.0, count - std::floor(count - count * fraction)) - 1);
-    const double position = (count - 1) * fraction, below = nth(std::floor(position)).as_number();
-    return Value::real(below +
-                       (nth(std::ceil(position)).as_number() - below) * (position - std::floor(position)));
+    constexpr std::size_t kFewestRanked = 128;
+    if (values.size() < kFewestRanked || !std::exchange(was_asked_, true))
+      return quantile_of<kInterpolate>(values.size(), fraction,
+                                       [this](std::size_t rank) { return select(rank); });
+    if (!ranked_) ranked_ = std::make_unique<Moving>();
+    for (std::size_t i = ranked_->numbers.size(); i < values.size(); ++i)
+      ranked_->numbers.add(values[i].get());
+    return ranked_->result(fraction);
   }
   void load(ByteReader& in) {
     Kept::load(in);
@@ -181,16 +212,20 @@ struct Quantile : Kept {
   }
 
  private:
-  Value nth(double index) const {
-    const auto place = values.begin() + static_cast<std::ptrdiff_t>(index);
-    std::nth_element(values.begin(), place, values.end(), [](const OwnedValue& a, const OwnedValue& b) {
-      return a.get().as_number() < b.get().as_number();
-    });
+  Value select(std::size_t rank) const {
+    const auto place = values.begin() + static_cast<std::ptrdiff_t>(rank);
+    std::ranges::nth_element(values, place, NumberOrder(), &OwnedValue::get);
     return place->get();
   }
+
+  mutable std::unique_ptr<Moving> ranked_;  // The first of `values`.
+  mutable bool was_asked_ = false;
 };
 
 struct Median : Quantile<true> {
+  struct Moving : Quantile::Moving {
+    Value result(double) { return Quantile::Moving::result(0.5); }
+  };
   Value result(double, AggregateContext& context) const { return Quantile::result(0.5, context); }
 };
 

@@ -41,8 +41,15 @@ class Recent final : public Memory {
     const std::int64_t position = shared_.frame.by_time ? step.time : ++rows_;
     Block pane = set.create();
     set.add(pane, shared_.inputs, step.row, step.context);
+    const std::int64_t first = position - *shared_.frame.preceding;
+    if (moving_) {
+      moving_->add(pane.get());
+      panes_.for_each_before(first, [this](const char* old) { moving_->remove(old); });
+    }
     panes_.push(set, position, std::move(pane));
-    panes_.evict_before(set, position - *shared_.frame.preceding);
+    panes_.evict_before(set, first);
+    if (!moving_ && set.keeps_values() && panes_.size() > kMostPanesMerged) start_moving();
+    if (moving_) return moving_->result();
     panes_.total(set, shared_.total);
     return set.result(0, shared_.total, step.context);
   }
@@ -56,9 +63,17 @@ class Recent final : public Memory {
   }
 
  private:
+  static constexpr std::size_t kMostPanesMerged = 16;
+
+  void start_moving() {
+    moving_ = shared_.set.make_moving(0);
+    if (moving_) panes_.for_each_before(INT64_MAX, [this](const char* pane) { moving_->add(pane); });
+  }
+
   FramedAggregate& shared_;
   std::int64_t rows_ = 0;
   SlidingPanes panes_;
+  std::unique_ptr<MovingTotal> moving_;  // Not saved, since the panes give it again.
 };
 
 class History final : public KeyedOperator {
