@@ -6,6 +6,7 @@
 
 #include "data/convert.h"
 #include "expr/function.h"
+#include "expr/repeats.h"
 
 namespace weir::expr {
 namespace {
@@ -27,7 +28,11 @@ Rows all_rows(std::size_t count, Arena& arena) {
 
 void Evaluation::into(const Expr& expr, Rows rows, Value* out) {
   if (rows.empty()) return;
-  if (expr.kind == Expr::Kind::Call) return expr.function->evaluate(expr, *this, rows, out);
+  if (expr.kind == Expr::Kind::Call) {
+    if (!evaluate_once_per_run(expr, batch_, context_, rows, out))
+      expr.function->evaluate(expr, *this, rows, out);
+    return;
+  }
   const Operand values = operand(expr, rows);
   for (const std::uint32_t row : rows) out[row] = values[row];
 }

@@ -1,4 +1,5 @@
 """Each streaming operator against a naive model of its definition, on input that is out of order."""
+import bisect
 import itertools
 import random
 import re
@@ -6,7 +7,7 @@ import statistics
 
 import pytest
 
-from running import assert_alike
+from running import assert_alike, query, write_lines
 from streams import KINDS, Stream
 
 AGGREGATES = ("count(*), sum(v), min(v), max(v), avg(v), stddev(v), median(v), count(DISTINCT v), "
@@ -82,6 +83,33 @@ def test_frames(stream, rng, unit):
     length = back if unit == "ROWS" else f"INTERVAL {back} SECOND"
     sql = f"SELECT k, {calls} FROM s WINDOW w AS (PARTITION BY k ORDER BY t {unit} {length} PRECEDING)"
     assert_alike(stream.run_by_key(sql), expected)
+
+
+@pytest.mark.parametrize("frame", ["ROWS 40 PRECEDING", "RANGE INTERVAL 60 SECOND PRECEDING", ""])
+def test_quantiles_and_distinct_counts_of_long_frames(tmp_path, rng, frame):
+    times = list(itertools.accumulate(rng.choice([0, 1, 1, 2, 70 if rng.random() < 0.1 else 1])
+                                      for _ in range(600)))
+    values = [rng.choice([None, rng.randrange(5), rng.randrange(-100, 100) / 4]) for _ in times]
+    write_lines(tmp_path / "rows.jsonl", [{"t": t, "v": v} for t, v in zip(times, values)])
+    expected = []
+    for i, now in enumerate(times):
+        first = max(0, i - 40) if "ROWS" in frame else bisect.bisect_left(times, now - 60) if frame else 0
+        inside = sorted(value for value in values[first:i + 1] if value is not None)
+        ranked = [f(inside) if inside else None for f in (statistics.median, statistics.median_low, max)]
+        expected.append([*ranked, len(set(inside))])
+    calls = ["median(v)", "quantile(v, 0.5)", "quantile_cont(v, 1)", "count(DISTINCT v)"]
+    sql = ", ".join(f"{call} OVER ({frame})" for call in calls)
+    assert_alike(query(tmp_path, f"SELECT {sql} FROM file('rows.jsonl', time => t)"), expected)
+
+
+def test_functions_of_an_array_beside_its_elements(tmp_path, rng):
+    arrays = [[rng.randrange(9) for _ in range(rng.choice([1, 2, 40, 1500]))] for _ in range(20)]
+    write_lines(tmp_path / "rows.jsonl", [{"n": n, "d": array} for n, array in enumerate(arrays)])
+    sql = ("SELECT list_sum(d) - x, list_max(d) + n, CASE WHEN x > 4 THEN len(d) END, "
+           "list_contains(d, x + 1) FROM 'rows.jsonl', unnest(d) AS x")
+    expected = [[sum(array) - x, max(array) + n, len(array) if x > 4 else None, x + 1 in array]
+                for n, array in enumerate(arrays) for x in array]
+    assert_alike(query(tmp_path, sql), expected)
 
 
 def test_history_functions(stream):
