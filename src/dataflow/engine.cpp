@@ -118,7 +118,8 @@ void Engine::deliver_waiting() {
   }
   for (LiveFeed* feed : waiting_) schedule(*feed);
   for (const Link* link : moved_links_) {
-    for (LiveFeed* feed : link->feeds) schedule(*feed);
+    while (!link->blocked.empty() && link->blocked.begin()->first <= link->frontier)
+      schedule(*link->blocked.begin()->second);
   }
   touched_.clear();
   waiting_.clear();
@@ -155,8 +156,12 @@ void Engine::deliver_chained() {
 void Engine::run_timers(Timestamp until) {
   std::vector<Reader*> due;
   while (next_wake() <= until) {
-    now_ = std::max(now_, chained_flows_.empty() ? until : next_wake());
     LiveFeed& feed = feeds_.find(wakes_.begin()->second)->second;
+    if (feed.next_wake() > feed.wake) {
+      schedule(feed);
+      continue;
+    }
+    now_ = std::max(now_, chained_flows_.empty() ? until : next_wake());
     due.clear();
     feed.add_due_readers(now_, due);
     for (Reader* reader : due) {
@@ -209,6 +214,7 @@ void Engine::schedule(Flow& flow) {
 }
 
 void Engine::schedule(LiveFeed& feed) {
+  feed.wait_for_links();
   const Timestamp wake = feed.next_wake();
   if (wake == feed.wake) return;
   wakes_.erase({feed.wake, feed.key()});

@@ -10,7 +10,10 @@ LiveFeed::LiveFeed(std::string key, const plan::Source& source)
       feed_(std::make_shared<Feed>(source)) {}
 
 LiveFeed::~LiveFeed() {
-  for (Link* link : links_) link->feeds.erase(this);
+  for (Link* link : links_) {
+    link->feeds.erase(this);
+    link->blocked.erase({blocked_until_, this});
+  }
 }
 
 void LiveFeed::add(Reader& reader) {
@@ -108,9 +111,20 @@ void LiveFeed::set_due(Reader& reader, Timestamp due) {
   if (due < kNever) due_.emplace(due, &reader);
 }
 
-Timestamp LiveFeed::next_wake() const {
-  return due_.empty() ? kNever
-                      : when_held_reaches(feed_->clock().when_watermark_reaches(due_.begin()->first));
+Timestamp LiveFeed::next_due_time() const {
+  return due_.empty() ? kNever : feed_->clock().when_watermark_reaches(due_.begin()->first);
+}
+
+Timestamp LiveFeed::next_wake() const { return when_held_reaches(next_due_time()); }
+
+void LiveFeed::wait_for_links() {
+  if (links_.empty()) return;
+  const Timestamp time = next_due_time();
+  for (Link* link : links_) {
+    link->blocked.erase({blocked_until_, this});
+    if (link->frontier < time && time < kNever) link->blocked.emplace(time, this);
+  }
+  blocked_until_ = time;
 }
 
 void LiveFeed::add_due_readers(Timestamp now, std::vector<Reader*>& out) {

@@ -17,6 +17,7 @@ struct Link {
   Timestamp heard = kLongAgo;
   Micros max_wait = 0;
   std::set<LiveFeed*> feeds;
+  std::set<std::pair<Timestamp, LiveFeed*>> blocked = {};  // Each until the frontier reaches that time.
 
   Timestamp time_at(Timestamp now) const { return now < heard + max_wait ? frontier : now; }
 };
@@ -54,19 +55,22 @@ class LiveFeed {
   void set_due(Reader& reader, Timestamp due);
   // When a reader next has work to do if no message comes.
   Timestamp next_wake() const;
+  // Tells its links which frontier would bring that forward.
+  void wait_for_links();
   void add_due_readers(Timestamp now, std::vector<Reader*>& out);
 
   void save(ByteWriter& out) const;
   void load(ByteReader& in);
 
   std::vector<Envelope> waiting;
-  Timestamp wake = kNever;  // As the engine has it on file.
+  Timestamp wake = kNever;  // As the engine has it on file. It is too early if a link has been heard since.
   int chained_readers = 0;
   std::size_t stateful_readers = 0;
   const Flow* table = nullptr;  // If it fills one.
 
  private:
   void make_decoder();
+  Timestamp next_due_time() const;
 
   std::string key_;
   std::string filter_;
@@ -77,6 +81,7 @@ class LiveFeed {
   ReaderSet readers_;
   std::set<std::pair<Timestamp, Reader*>> due_;
   std::vector<Link*> links_;
+  Timestamp blocked_until_ = kNever;  // As its links have it on file.
   bool remembers_ = false;
 };
 

@@ -30,5 +30,47 @@ TEST(ClockStep, TimersRunAgainOnceAClockThatWasAheadIsPutBack) {
             std::vector<std::string>{R"({"alarm":"raised","event_time":"2023-11-14T22:13:21Z"})"});
 }
 
+// Each rule has had one message, and then only the link's other traffic moves time.
+TEST(Links, WindowsCloseAsTheFrontierPassesThemOrOnceTheLinkHasBeenSilentForMaxWait) {
+  constexpr Timestamp kThen = 1'700'000'000 * kSecond;
+  constexpr int kRules = 20;
+  Bodies bodies;
+  Program program(bodies, {});
+  std::string sql;
+  for (int i = 0; i < kRules; ++i) {
+    sql += fmt::format(
+        "CREATE RULE r{0} AS SELECT count(*) AS n FROM topic('in/{0}', time => t, lateness => '0s') GROUP BY "
+        "tumble('{1}s') INTO topic('out');",
+        i, i + 1);
+  }
+  const Script script = *Script::parse(sql, "rules");
+  ASSERT_TRUE(program.apply(*program.edit_for_files({&script, 1})));
+  Engine& engine = program.engine();
+  engine.set_max_wait(kMinute);
+  Timestamp now = kThen + kHour;
+  const auto forward = [&](const std::string& topic, Timestamp first_arrival) {
+    const std::string payload = fmt::format(R"({{"t":{}}})", first_arrival / kSecond);
+    engine.ingest(
+        {.topic = topic, .payload = payload, .arrival = now, .link = "edge", .first_arrival = first_arrival});
+    engine.advance(now);
+  };
+  std::vector<Timestamp> ends;
+  for (int i = 0; i < kRules; ++i) {
+    forward(fmt::format("in/{}", i), kThen);
+    const Micros size = (i + 1) * kSecond;
+    ends.push_back(kThen / size * size + size);
+  }
+  for (Timestamp frontier = kThen; frontier < kThen + 8 * kSecond; frontier += kSecond / 2) {
+    engine.advance(now += 45 * kSecond);
+    forward("other", frontier);
+    ASSERT_EQ(std::ssize(bodies.all),
+              std::ranges::count_if(ends, [&](Timestamp end) { return end <= frontier; }));
+  }
+  engine.advance(now + kMinute - 1);
+  EXPECT_LT(std::ssize(bodies.all), kRules);
+  engine.advance(now + kMinute);
+  EXPECT_EQ(std::ssize(bodies.all), kRules);
+}
+
 }  // namespace
 }  // namespace weir::dataflow
