@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "data/convert.h"
+#include "format/name_index.h"
 
 namespace weir::format {
 namespace {
@@ -15,8 +16,11 @@ bool has_number(const CsvSample::Line& line) {
 }
 
 std::size_t count_required(const CsvSample::Line& line, const std::vector<Field>& fields) {
+  std::optional<NameIndex> names;
+  if (std::min(fields.size(), line.cells.size()) > kMostNamesSearched) names.emplace(line.cells, trim);
   return std::ranges::count_if(fields, [&](const Field& field) {
-    return is_required(field) && find_named(line.cells, field.path[0], trim);
+    return is_required(field) &&
+           (names ? names->find(field.path[0]) : find_named(line.cells, field.path[0], trim));
   });
 }
 
@@ -65,11 +69,13 @@ bool is_required(const Field& field) {
 
 std::optional<HeaderChoice> header_by_names(std::span<const CsvSample> samples,
                                             const std::vector<Field>& fields) {
+  const std::size_t required = std::ranges::count_if(fields, is_required);
   std::optional<HeaderChoice> choice;
   std::tuple<std::size_t, std::size_t, std::size_t> best;  // Most names, then earliest, then widest.
   for (const CsvSample& sample : samples) {
     for (std::size_t i = 0; i < sample.lines.size(); ++i) {
       const CsvSample::Line& line = sample.lines[i];
+      if (std::get<0>(best) == required && SIZE_MAX - line.end < std::get<1>(best)) break;
       const std::tuple score(count_required(line, fields), SIZE_MAX - line.end, line.cells.size());
       if (std::get<0>(score) == 0 || score <= best) continue;
       best = score;

@@ -4,14 +4,14 @@
 
 #include "data/encoding.h"
 #include "data/json_cursor.h"
-#include "format/name_index.h"
+#include "format/indexed_container.h"
 #include "format/scan.h"
 
 namespace weir::format {
 namespace {
 
 // A shape may take memory in proportion to the plan that reads it.
-constexpr std::size_t kMostSteps = 512, kMoreStepsPerField = 4;
+constexpr std::size_t kMostSteps = 512, kMoreStepsPerField = 32;
 constexpr std::size_t kLargestLearntBytes = 64 << 10;
 
 // The scanners take padded text and give the end of what they read, or null to leave it to the full parser.
@@ -88,6 +88,19 @@ const char* scan_member(const char* at, bool named, int depth, Arena& arena) {
   if (*at != close) return nullptr;
   out = Value::json({start, at + 1});
   return at + 1;
+}
+
+// The paths of `fields` lead to the value in `depth` steps.
+[[gnu::noinline]] void share_value(Value value, std::span<const std::uint32_t> fields, std::size_t depth,
+                                   const Rows& rows, std::size_t row) {
+  Arena& arena = rows.arena();
+  std::optional<IndexedContainer> index;
+  if (fields.size() > kMostNamesSearched && value.is(Type::Json)) index = IndexedContainer::of(value, arena);
+  for (const std::uint32_t field : fields) {
+    const Path& path = rows.fields()[field].path;
+    rows.columns()[field][row] =
+        index && path.size() > depth ? index->follow(path, depth, arena) : follow(value, path, depth, arena);
+  }
 }
 
 }  // namespace
@@ -195,9 +208,8 @@ const char* JsonShape::read(const char* at, const Rows& rows, std::size_t row) c
     Value value;
     at = scan_value(at, step.depth, value, arena);
     if (at == nullptr) return nullptr;
-    for (std::uint32_t i = step.first; i < step.last; ++i) {
-      columns[sharers_[i]][row] = follow(value, rows.fields()[sharers_[i]].path, step.depth, arena);
-    }
+    share_value(value, std::span(sharers_).subspan(step.first, step.last - step.first), step.depth, rows,
+                row);
   }
   for (const std::uint32_t field : absent_) columns[field][row] = Value::missing();
   for (const std::uint32_t field : whole_) columns[field][row] = Value::json({start, at});

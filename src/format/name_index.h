@@ -8,6 +8,9 @@
 
 namespace weir::format {
 
+// Past this many names to find, an index costs less than a search for each.
+inline constexpr std::size_t kMostNamesSearched = 32;
+
 // Finds many names among many, with the answers of find_named(). It points at the names.
 class NameIndex {
  public:

@@ -10,13 +10,18 @@
 namespace weir::format {
 
 RowMembers::RowMembers(std::vector<OutputColumn> columns)
-    : columns_(std::move(columns)), spreads_(std::ranges::count(columns_, true, &OutputColumn::spread)) {}
+    : columns_(std::move(columns)), spreads_(std::ranges::count(columns_, true, &OutputColumn::spread)) {
+  for (std::size_t c = 0; c < columns_.size() && spreads_ > 0; ++c) {
+    if (!columns_[c].spread) named_.insert(columns_[c].name);
+    for (const std::string& name : columns_[c].except) excluded_.emplace(c, to_lower(name));
+  }
+}
 
 std::span<const JsonMember> RowMembers::of(Columns values, std::size_t row, Arena& arena) {
   members_.clear();
   for (std::size_t c = 0; c < columns_.size(); ++c) {
     if (columns_[c].spread) {
-      spread(columns_[c], values[c][row], arena);
+      spread(c, values[c][row], arena);
     } else {
       members_.push_back({columns_[c].name, values[c][row]});
     }
@@ -24,7 +29,7 @@ std::span<const JsonMember> RowMembers::of(Columns values, std::size_t row, Aren
   return members_;
 }
 
-void RowMembers::spread(const OutputColumn& column, Value object, Arena& arena) {
+void RowMembers::spread(std::size_t column, Value object, Arena& arena) {
   const auto first = std::ssize(members_);
   std::unordered_set<std::string_view> earlier;
   if (spreads_ > 1) {
@@ -32,10 +37,8 @@ void RowMembers::spread(const OutputColumn& column, Value object, Arena& arena) 
   }
   if (is_object(object)) append_members(members_, object, arena);
   const auto left_out = [&](const JsonMember& member) {
-    const auto same = [&](const std::string& name) { return equals_ignoring_case(name, member.name); };
-    const auto taken = [&](const OutputColumn& other) { return !other.spread && other.name == member.name; };
-    return std::ranges::any_of(column.except, same) || std::ranges::any_of(columns_, taken) ||
-           earlier.contains(member.name);
+    return named_.contains(member.name) || earlier.contains(member.name) ||
+           (!excluded_.empty() && excluded_.contains({column, to_lower(member.name)}));
   };
   members_.erase(std::remove_if(members_.begin() + first, members_.end(), left_out), members_.end());
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "data/json.h"
 #include "format/row_writer.h"
 
@@ -19,10 +21,12 @@ class RowMembers {
   std::span<const JsonMember> of(Columns values, std::size_t row, Arena& arena);
 
  private:
-  void spread(const OutputColumn& column, Value object, Arena& arena);
+  void spread(std::size_t column, Value object, Arena& arena);
 
   std::vector<OutputColumn> columns_;
   std::ptrdiff_t spreads_;
+  std::set<std::string, std::less<>> named_;
+  std::set<std::pair<std::size_t, std::string>> excluded_;  // By column, in lower case.
   std::vector<JsonMember> members_;
 };
 

@@ -9,8 +9,6 @@ namespace weir::format {
 namespace {
 
 constexpr std::size_t kMostNames = 256;
-// With more fields, indexing a record costs less than searching it for each.
-constexpr std::size_t kMostFieldsSearched = 32;
 
 template <typename T>
 void move_to_room_for(std::size_t capacity, T*& items, std::size_t count, Arena& arena) {
@@ -73,7 +71,7 @@ void Rows::add(std::uint32_t record, Value value) {
   if (wants_names()) note_name("", value);
   const std::size_t row = open();
   std::optional<IndexedContainer> index;
-  if (fields_.size() > kMostFieldsSearched) index = IndexedContainer::of(value, arena_);
+  if (fields_.size() > kMostNamesSearched) index = IndexedContainer::of(value, arena_);
   for (std::size_t i = 0; i < fields_.size(); ++i) {
     const Path& path = fields_[i].path;
     out_.columns[i][row] =
@@ -88,7 +86,7 @@ void Rows::add(std::uint32_t record, std::span<const JsonMember> members, Value 
   }
   const std::size_t row = open();
   std::optional<IndexedContainer> index;
-  if (std::min(fields_.size(), members.size()) > kMostFieldsSearched)
+  if (std::min(fields_.size(), members.size()) > kMostNamesSearched)
     index.emplace(std::vector(members.begin(), members.end()), false);
   for (std::size_t i = 0; i < fields_.size(); ++i) {
     const Field& field = fields_[i];

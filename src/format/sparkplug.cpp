@@ -72,11 +72,15 @@ class SparkplugDecoder final : public MessageDecoder {
       add_row({}, Value(), rows);
     }
     const sparkplug::Birth* birth = births_.find(sender_);
+    // One rejection stands for them all, since each would carry the same payload.
+    Result<void> first_failure;
+    std::size_t failures = 0;
     for (const Metric& metric : message_.metrics) {
-      const Result<void> added = add_metric(metric, birth, rows);
-      if (!added) rows.reject(index_, added.error().message, payload_);
+      Result<void> added = add_metric(metric, birth, rows);
+      if (!added && failures++ == 0) first_failure = std::move(added);
     }
-    return {};
+    if (failures < 2) return first_failure;
+    return fail("{} (the first of {} metrics that cannot be read)", first_failure.error().message, failures);
   }
 
   Result<void> decode_host_state(Rows& rows) {

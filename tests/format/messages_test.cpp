@@ -130,6 +130,19 @@ TEST(JsonShapes, AcceptOnlyWhatSimdjsonAcceptsAndReadTheSameValues) {
   EXPECT_GT(read_by_shape, 8000);
 }
 
+TEST(WideRecords, AKnownShapeGivesEveryElementOfAnArray) {
+  Lines names = {"d"};
+  std::string array, row;
+  for (int i = 0; i < 50; ++i) {
+    names.push_back(fmt::format("d.{}", 49 - i));
+    array += fmt::format("{}{}", i == 0 ? '[' : ',', i);
+    row += fmt::format(",{}", 49 - i);
+  }
+  names.emplace_back("d.50");
+  array += ']';
+  EXPECT_EQ(decode_messages(Lines(3, R"({"d":)" + array + "}"), names), Lines(3, array + row + ",missing"));
+}
+
 TEST(WideRecords, ManyFieldsAtOnceReadWhatEachReadsAlone) {
   Lines names;
   for (const std::string first : {"a", "A", "b", "B", "c", "0"}) {
@@ -220,6 +233,13 @@ std::string by_alias(int alias, const std::string& value) { return nested(2, var
 
 std::unique_ptr<MessageDecoder> sparkplug_decoder(const Lines& names) {
   return make_message_decoder(*settings_of(format("sparkplug")), fields_named(names));
+}
+
+TEST(Sparkplug, AMessageIsRejectedOnceHoweverManyOfItsMetricsAre) {
+  const std::string value = varint(10, 1);
+  const std::string data = by_alias(7, value) + announce("named", 8, 3, value) + by_alias(9, value);
+  EXPECT_THAT(decode_with(*sparkplug_decoder({"name"}), {{"spBv1.0/g/NDATA/n", data}}),
+              ElementsAre(R"("named")", testing::AllOf(HasSubstr("alias 7"), HasSubstr("the first of 2"))));
 }
 
 TEST(Sparkplug, BirthsTeachAliasesAndSignsAndSurviveARestart) {
