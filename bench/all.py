@@ -15,7 +15,7 @@ BENCHMARKS = {
     "sql": ["bench/sql_vs_duckdb.py --duckdb {duckdb}"],
     "operators": ["bench/sql_operators.py --rounds 2"],
     "rules": ["bench/many_rules.py"],
-    "growth": ["bench/growth.py"],
+    "growth": ["bench/growth.py", "bench/sql_growth.py"],
     "matching": [f"build/release/bench/matching/matching_bench {kind}" for kind in ("equalities", "ranges")],
     "slow-subscriber": ["bench/deadlines.py slow-subscriber --mosquitto {mosquitto}"],
     "deadlines": ["bench/deadlines.py period deadline cost scaling"],

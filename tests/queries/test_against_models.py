@@ -212,7 +212,7 @@ def joined(stream, join, on):
 
 @pytest.mark.parametrize("join", ["JOIN", "LEFT JOIN"])
 def test_interval_joins(stream, rng, join):
-    low, high = rng.choice([(0, 5), (-4, 4), (-6, -1), (2, 9), (0, 0)])
+    low, high = rng.choice([(0, 5), (-4, 4), (-6, -1), (2, 9), (0, 0), (-9, -9), (7, 8)])
     (left, right), expected = sides(stream), []
     for a in left:
         partners = [b.n for b in right

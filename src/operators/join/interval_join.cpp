@@ -21,6 +21,8 @@ class IntervalJoin final : public KeyedBy<KeyRows, StreamJoinBase> {
  public:
   IntervalJoin(StreamJoin join, Micros earliest, Micros latest)
       : KeyedBy(std::move(join)),
+        earliest_(earliest),
+        latest_(latest),
         keep_left_(std::max<Micros>(latest, 0)),
         keep_right_(std::max<Micros>(-earliest, 0)) {}
 
@@ -52,7 +54,10 @@ class IntervalJoin final : public KeyedBy<KeyRows, StreamJoinBase> {
     KeyRows& state = states_[slot];
     if (!left && has_null(table_.key(slot))) return;
     Held held{time + (left ? keep_left_ : keep_right_), false, std::move(row)};
+    // The rows are in time order, and in a join with yesterday nearly all of them are too recent.
+    const Timestamp last_until = left ? time + latest_ + keep_right_ : time - earliest_ + keep_left_;
     for (Held& other : left ? state.right : state.left) {
+      if (other.until > last_until) break;
       if (try_pair(left ? held.row : other.row, left ? other.row : held.row, time, out))
         held.matched = other.matched = true;
     }
@@ -104,6 +109,7 @@ class IntervalJoin final : public KeyedBy<KeyRows, StreamJoinBase> {
     load_rows(in, states_[slot].right, right_columns_.size());
   }
 
+  Micros earliest_, latest_;
   Micros keep_left_, keep_right_;
   std::size_t bytes_ = 0;
 };
