@@ -17,6 +17,13 @@ struct KeyRows {
   std::list<Held> left, right;
 };
 
+// That is at the end, unless the clock has been put back.
+void insert_in_order(std::list<Held>& rows, Held held) {
+  auto place = rows.end();
+  while (place != rows.begin() && std::prev(place)->until > held.until) --place;
+  rows.insert(place, std::move(held));
+}
+
 class IntervalJoin final : public KeyedBy<KeyRows, StreamJoinBase> {
  public:
   IntervalJoin(StreamJoin join, Micros earliest, Micros latest)
@@ -66,7 +73,7 @@ class IntervalJoin final : public KeyedBy<KeyRows, StreamJoinBase> {
       return;
     }
     bytes_ += cost(held);
-    (left ? state.left : state.right).push_back(std::move(held));
+    insert_in_order(left ? state.left : state.right, std::move(held));
   }
 
   void wait(Slot slot) {
@@ -100,8 +107,9 @@ class IntervalJoin final : public KeyedBy<KeyRows, StreamJoinBase> {
 
   void load_rows(ByteReader& in, std::list<Held>& rows, std::size_t width) {
     for (std::size_t left = in.count(); left > 0; --left) {
-      rows.push_back({read_moment(in), in.fixed<bool>(), StoredRow(in, width)});
-      bytes_ += cost(rows.back());
+      Held held{read_moment(in), in.fixed<bool>(), StoredRow(in, width)};
+      bytes_ += cost(held);
+      insert_in_order(rows, std::move(held));
     }
   }
   void load_key(Slot slot, ByteReader& in) override {
