@@ -204,7 +204,7 @@ void match_at_once(State& state, const Message& message) {
 }
 
 bool queue_behind_jobs(State& state, const Message& message, const Session& publisher) {
-  if (!has_line(state, message.topic)) return false;
+  if (state.jobs.abandoned || !has_line(state, message.topic)) return false;
   state.content.find_sets(message.topic, state.jobs.sets);
   start_job(state, message, state.channels.of(message.topic), publisher.id, false)->is_will = true;
   return true;

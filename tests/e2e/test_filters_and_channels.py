@@ -113,6 +113,17 @@ def test_heavy_matching_on_threads_is_exact_and_ordered_while_filters_change(ser
     owner.close()
 
 
+def test_a_will_is_not_lost_behind_matching_when_the_server_stops(server, connect):
+    owner = add_heavy_filters(server.port, "t")
+    mortal = connect(server.port, prepare=lambda paho: paho.will_set("t", "gone", 1, True))
+    mortal.publish_all("t", ["5"] * 8000, qos=0)
+    wait_for(lambda: channels(server)["default"]["scheduled"] > 0, "a job")
+    assert server.stop() == 0
+    owner.close()
+    (client := connect(server.start().port)).subscribe("t", 1)
+    assert client.payloads(1) == ["gone"]
+
+
 def test_a_bridge_filters_both_ways(serve, connect):
     hub = serve(name="hub")
     edge = serve(config=bridge(hub.port, 'out = ["$where/value > 5/up/#"]', 'remote_prefix = "site/"',
