@@ -17,7 +17,7 @@ bool borrows_clock(const Reader& reader) {
 }  // namespace
 
 bool Engine::ingest(const Input& input) {
-  if (!chained_flows_.empty() && input.arrival >= next_wake()) catch_up(input.arrival);
+  if (!chained_flows_.empty() && has_wake_by(input.arrival)) catch_up(input.arrival);
   return route(input);
 }
 
@@ -74,7 +74,8 @@ bool Engine::route(const Input& input) {
     feed->waiting.push_back({input.topic, input.payload, arrival, feed->held(now_), input.line});
   }
   matched_ = std::move(matched);
-  if (alone || chained) flush();
+  // Among chained rules, the timers that it frees must fire before the next message, wherever the batch ends.
+  if (alone || chained || (link && link->frees_a_feed() && !chained_flows_.empty())) flush();
   return matters;
 }
 
@@ -118,8 +119,7 @@ void Engine::deliver_waiting() {
   }
   for (LiveFeed* feed : waiting_) schedule(*feed);
   for (const Link* link : moved_links_) {
-    while (!link->blocked.empty() && link->blocked.begin()->first <= link->frontier)
-      schedule(*link->blocked.begin()->second);
+    while (link->frees_a_feed()) schedule(*link->blocked.begin()->second);
   }
   touched_.clear();
   waiting_.clear();
@@ -153,14 +153,20 @@ void Engine::deliver_chained() {
   chaining_ = false;
 }
 
-void Engine::run_timers(Timestamp until) {
-  std::vector<Reader*> due;
+// A wake that is too early must have no effect, since a restored engine would not have it.
+bool Engine::has_wake_by(Timestamp until) {
   while (next_wake() <= until) {
     LiveFeed& feed = feeds_.find(wakes_.begin()->second)->second;
-    if (feed.next_wake() > feed.wake) {
-      schedule(feed);
-      continue;
-    }
+    if (feed.next_wake() <= feed.wake) return true;
+    schedule(feed);
+  }
+  return false;
+}
+
+void Engine::run_timers(Timestamp until) {
+  std::vector<Reader*> due;
+  while (has_wake_by(until)) {
+    LiveFeed& feed = feeds_.find(wakes_.begin()->second)->second;
     now_ = std::max(now_, chained_flows_.empty() ? until : next_wake());
     due.clear();
     feed.add_due_readers(now_, due);

@@ -122,6 +122,7 @@ class Engine final : public Outputs {
   void deliver_waiting();
   void deliver_chained();
   void chain(const Flow& from, std::string_view topic, std::string_view payload);
+  bool has_wake_by(Timestamp until);
   void run_timers(Timestamp until);
   void advance_flow(Flow& flow);
   void schedule(Flow& flow);

@@ -19,6 +19,7 @@ struct Link {
   std::set<LiveFeed*> feeds;
   std::set<std::pair<Timestamp, LiveFeed*>> blocked = {};  // Each until the frontier reaches that time.
 
+  bool frees_a_feed() const { return !blocked.empty() && blocked.begin()->first <= frontier; }
   Timestamp time_at(Timestamp now) const { return now < heard + max_wait ? frontier : now; }
 };
 

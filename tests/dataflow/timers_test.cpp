@@ -30,6 +30,25 @@ TEST(ClockStep, TimersRunAgainOnceAClockThatWasAheadIsPutBack) {
             std::vector<std::string>{R"({"alarm":"raised","event_time":"2023-11-14T22:13:21Z"})"});
 }
 
+TEST(ClockStep, AJoinPairsNewRowsThoughItHoldsSomeFromTheFuture) {
+  constexpr Timestamp kPresent = 1'700'000'000 * kSecond;
+  Bodies bodies;
+  Program program(bodies, {});
+  const Script script = *Script::parse(
+      "CREATE RULE r AS SELECT a.value AS x, b.value AS y FROM topic('a') a JOIN topic('b') b "
+      "ON b.event_time BETWEEN a.event_time AND a.event_time + '5s' INTO topic('out')",
+      "rules");
+  ASSERT_TRUE(program.apply(*program.edit_for_files({&script, 1})));
+  Engine& engine = program.engine();
+  engine.ingest({"a", "1", kPresent + kHour});
+  engine.advance(kPresent + kHour + kSecond);
+  engine.rewind(kPresent);
+  engine.ingest({"a", "2", kPresent});
+  engine.ingest({"b", "3", kPresent + kSecond});
+  engine.advance(kPresent + 2 * kSecond);
+  EXPECT_EQ(bodies.all, std::vector<std::string>{R"({"x":2,"y":3})"});
+}
+
 // Each rule has had one message, and then only the link's other traffic moves time.
 TEST(Links, WindowsCloseAsTheFrontierPassesThemOrOnceTheLinkHasBeenSilentForMaxWait) {
   constexpr Timestamp kThen = 1'700'000'000 * kSecond;
@@ -70,6 +89,25 @@ TEST(Links, WindowsCloseAsTheFrontierPassesThemOrOnceTheLinkHasBeenSilentForMaxW
   EXPECT_LT(std::ssize(bodies.all), kRules);
   engine.advance(now + kMinute);
   EXPECT_EQ(std::ssize(bodies.all), kRules);
+}
+
+TEST(Links, AWindowThatALinkFreesReachesAChainedRuleBeforeTheBatchsNextMessage) {
+  constexpr Timestamp kOpened = 1'700'000'000 * kSecond, kLater = kOpened + kMinute;
+  Bodies bodies;
+  Program program(bodies, {});
+  const Script script = *Script::parse(
+      "CREATE RULE a AS SELECT count(*) AS n FROM topic('in') GROUP BY tumble('1s') INTO topic('mid');"
+      "CREATE RULE b AS SELECT n * 10 AS tens FROM topic('mid') INTO topic('out')",
+      "rules");
+  ASSERT_TRUE(program.apply(*program.edit_for_files({&script, 1})));
+  Engine& engine = program.engine();
+  engine.ingest(
+      {.topic = "in", .payload = "{}", .arrival = kOpened, .link = "edge", .first_arrival = kOpened});
+  engine.advance(kLater);
+  engine.ingest({.topic = "other", .arrival = kLater, .link = "edge", .first_arrival = kLater});
+  engine.ingest({"mid", R"({"n":7})", kLater});
+  engine.advance(kLater);
+  EXPECT_EQ(bodies.all, (std::vector<std::string>{R"({"n":1})", R"({"tens":10})", R"({"tens":70})"}));
 }
 
 }  // namespace
