@@ -90,13 +90,15 @@ def flat(options: argparse.Namespace) -> None:
         for second in range(10 * options.seconds):
             nodes[0].publish("in", readings(second * 20_000, 20_000), 1)
             files = [each for each in folder.rglob("*.blk") if "streams" in each.parts]
-            samples.append((sum(each.stat().st_size for each in files if each.exists()) / 2 ** 20,
+            live = sum(each["stored_bytes"] for each in nodes[1].api("cluster")["operators"])
+            samples.append((live / 2 ** 20,
+                            sum(each.stat().st_size for each in files if each.exists()) / 2 ** 20,
                             resident_mib([node.pids[0] for node in nodes]),
                             resident_mib([node.pids[1] for node in nodes])))
             time.sleep(max(0, began + second + 1 - time.monotonic()))
         for end in range(options.seconds, 11 * options.seconds, options.seconds):
-            stored, weir, nats = map(max, zip(*samples[end - options.seconds:end]))
-            print(f"by {end} s: {stored:.1f} MiB in streams; "
+            live, stored, weir, nats = map(max, zip(*samples[end - options.seconds:end]))
+            print(f"by {end} s: {live:.2f} MiB in the operators' logs, {stored:.1f} in all streams' files; "
                   f"resident, Weir {weir:.0f} MiB and NATS {nats:.0f} MiB")
 
 
