@@ -12,16 +12,25 @@ struct Bodies final : Outputs {
   std::vector<std::string> all;
 };
 
-TEST(ClockStep, TimersRunAgainOnceAClockThatWasAheadIsPutBack) {
-  constexpr Timestamp kNow = 1'700'000'000 * kSecond;
+class Timers : public testing::Test {
+ protected:
+  bool create(const std::string& sql) {
+    const Script script = *Script::parse(sql, "rules");
+    return program.apply(*program.edit_for_files({&script, 1})).has_value();
+  }
+
   Bodies bodies;
-  Program program(bodies, {});
-  const Script script = *Script::parse(
-      "CREATE RULE r AS SELECT alarm, event_time FROM topic('in') ALARM WHEN SILENT FOR '1s' INTO "
-      "topic('out')",
-      "rules");
-  ASSERT_TRUE(program.apply(*program.edit_for_files({&script, 1})));
+  Program program{bodies, {}};
   Engine& engine = program.engine();
+};
+using ClockStep = Timers;
+using Links = Timers;
+
+TEST_F(ClockStep, TimersRunAgainOnceAClockThatWasAheadIsPutBack) {
+  constexpr Timestamp kNow = 1'700'000'000 * kSecond;
+  ASSERT_TRUE(
+      create("CREATE RULE r AS SELECT alarm, event_time FROM topic('in') ALARM WHEN SILENT FOR '1s' INTO "
+             "topic('out')"));
   engine.resume(kNow + 365 * kDay);
   engine.rewind(kNow);
   engine.ingest({"in", "{}", kNow});
@@ -30,16 +39,11 @@ TEST(ClockStep, TimersRunAgainOnceAClockThatWasAheadIsPutBack) {
             std::vector<std::string>{R"({"alarm":"raised","event_time":"2023-11-14T22:13:21Z"})"});
 }
 
-TEST(ClockStep, AJoinPairsNewRowsThoughItHoldsSomeFromTheFuture) {
+TEST_F(ClockStep, AJoinPairsNewRowsThoughItHoldsSomeFromTheFuture) {
   constexpr Timestamp kPresent = 1'700'000'000 * kSecond;
-  Bodies bodies;
-  Program program(bodies, {});
-  const Script script = *Script::parse(
-      "CREATE RULE r AS SELECT a.value AS x, b.value AS y FROM topic('a') a JOIN topic('b') b "
-      "ON b.event_time BETWEEN a.event_time AND a.event_time + '5s' INTO topic('out')",
-      "rules");
-  ASSERT_TRUE(program.apply(*program.edit_for_files({&script, 1})));
-  Engine& engine = program.engine();
+  ASSERT_TRUE(
+      create("CREATE RULE r AS SELECT a.value AS x, b.value AS y FROM topic('a') a JOIN topic('b') b "
+             "ON b.event_time BETWEEN a.event_time AND a.event_time + '5s' INTO topic('out')"));
   engine.ingest({"a", "1", kPresent + kHour});
   engine.advance(kPresent + kHour + kSecond);
   engine.rewind(kPresent);
@@ -50,11 +54,9 @@ TEST(ClockStep, AJoinPairsNewRowsThoughItHoldsSomeFromTheFuture) {
 }
 
 // Each rule has had one message, and then only the link's other traffic moves time.
-TEST(Links, WindowsCloseAsTheFrontierPassesThemOrOnceTheLinkHasBeenSilentForMaxWait) {
+TEST_F(Links, WindowsCloseAsTheFrontierPassesThemOrOnceTheLinkHasBeenSilentForMaxWait) {
   constexpr Timestamp kThen = 1'700'000'000 * kSecond;
   constexpr int kRules = 20;
-  Bodies bodies;
-  Program program(bodies, {});
   std::string sql;
   for (int i = 0; i < kRules; ++i) {
     sql += fmt::format(
@@ -62,9 +64,7 @@ TEST(Links, WindowsCloseAsTheFrontierPassesThemOrOnceTheLinkHasBeenSilentForMaxW
         "tumble('{1}s') INTO topic('out');",
         i, i + 1);
   }
-  const Script script = *Script::parse(sql, "rules");
-  ASSERT_TRUE(program.apply(*program.edit_for_files({&script, 1})));
-  Engine& engine = program.engine();
+  ASSERT_TRUE(create(sql));
   engine.set_max_wait(kMinute);
   Timestamp now = kThen + kHour;
   const auto forward = [&](const std::string& topic, Timestamp first_arrival) {
@@ -91,16 +91,11 @@ TEST(Links, WindowsCloseAsTheFrontierPassesThemOrOnceTheLinkHasBeenSilentForMaxW
   EXPECT_EQ(std::ssize(bodies.all), kRules);
 }
 
-TEST(Links, AWindowThatALinkFreesReachesAChainedRuleBeforeTheBatchsNextMessage) {
+TEST_F(Links, AWindowThatALinkFreesReachesAChainedRuleBeforeTheBatchsNextMessage) {
   constexpr Timestamp kOpened = 1'700'000'000 * kSecond, kLater = kOpened + kMinute;
-  Bodies bodies;
-  Program program(bodies, {});
-  const Script script = *Script::parse(
-      "CREATE RULE a AS SELECT count(*) AS n FROM topic('in') GROUP BY tumble('1s') INTO topic('mid');"
-      "CREATE RULE b AS SELECT n * 10 AS tens FROM topic('mid') INTO topic('out')",
-      "rules");
-  ASSERT_TRUE(program.apply(*program.edit_for_files({&script, 1})));
-  Engine& engine = program.engine();
+  ASSERT_TRUE(
+      create("CREATE RULE a AS SELECT count(*) AS n FROM topic('in') GROUP BY tumble('1s') INTO topic('mid');"
+             "CREATE RULE b AS SELECT n * 10 AS tens FROM topic('mid') INTO topic('out')"));
   engine.ingest(
       {.topic = "in", .payload = "{}", .arrival = kOpened, .link = "edge", .first_arrival = kOpened});
   engine.advance(kLater);
