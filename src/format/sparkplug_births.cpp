@@ -1,5 +1,7 @@
 #include "format/sparkplug_births.h"
 
+#include "data/encoding.h"
+
 namespace weir::format::sparkplug {
 namespace {
 constexpr std::size_t kBytesPerEntry = 128;  // About what the tree nodes take.
@@ -78,6 +80,7 @@ void Births::load(ByteReader& in) {
     std::vector<Metric> metrics(in.count());
     for (Metric& metric : metrics) {
       metric.name = in.text();
+      if (!is_utf8(metric.name)) return in.fail();
       metric.datatype = static_cast<std::uint32_t>(in.varint());
     }
     for (std::size_t aliases = in.count(); aliases > 0; --aliases) {

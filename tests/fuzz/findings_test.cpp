@@ -7,6 +7,7 @@
 #include "broker/simulation.h"
 #include "data/time_text.h"
 #include "dataflow/checkpoint.h"
+#include "format/sparkplug_births.h"
 #include "fuzz/fuzz.h"
 #include "store/message_log.h"
 
@@ -241,6 +242,21 @@ Texts answer(std::string_view query, const Texts& payloads) {
   for (const std::string& payload : payloads) program.engine().ingest({"in", payload, kNow});
   program.engine().finish(kNow);
   return bodies.all;
+}
+
+TEST(StoredBirths, AreRefusedIfANameIsNotUtf8) {
+  const auto loads = [](std::string_view name) {
+    format::sparkplug::Births births, restored;
+    births.remember("g/n/", std::vector<format::sparkplug::Metric>{{.name = name}});
+    std::string bytes;
+    ByteWriter out(bytes);
+    births.save(out);
+    ByteReader in(bytes);
+    restored.load(in);
+    return in.ok();
+  };
+  EXPECT_TRUE(loads("temp"));
+  EXPECT_FALSE(loads("\xed"));
 }
 
 TEST(Sum, OfDurationsIsNullPastTheLongest) {
