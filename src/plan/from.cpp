@@ -118,9 +118,9 @@ Result<Relation> plan_table_function(Builder& builder, Relation left, const sql:
   if (syntax.args.size() != function.arity || !syntax.named_args.empty())
     return fail_at(syntax.span, fmt::format("{}() takes {}", function.name, function.takes));
   RowScope scope(builder, left);
-  operators::TableCall call{.spread_before = left.spread, .keep_empty = keep_empty};
-  for (const sql::ExprPtr& argument : syntax.args)
-    call.arguments.push_back(WEIR_TRY(expr::bind(*argument, scope)));
+  operators::TableCall call{.arguments = WEIR_TRY(bind_all(syntax.args, scope)),
+                            .spread_before = left.spread,
+                            .keep_empty = keep_empty};
   const std::string name = from.alias.text.empty() ? syntax.name.text : from.alias.text;
   call.result = builder.plan.names.add(name);
   left.spread = call.spread = builder.plan.names.add("rows of " + name);

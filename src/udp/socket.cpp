@@ -62,7 +62,6 @@ Result<Descriptor> bind_socket(const net::Address& address, Overrun overrun) {
   if (!socket || (!endpoint.is_v4() && !net::set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1)) ||
       bind(fd, endpoint.get(), endpoint.size()) != 0 || !join_if_multicast(fd, endpoint))
     return fail("cannot listen on UDP {}: {}", address.text(), std::strerror(errno));
-  // Without CAP_NET_ADMIN, net.core.rmem_max and wmem_max are the most that can be had.
   net::set_receive_buffer(fd, kBufferBytes);
   const int send_bytes = waits ? kWaitingBufferBytes : kBufferBytes;
   net::set_send_buffer(fd, send_bytes);

@@ -236,26 +236,25 @@ TEST(HeavyMatching, AMessageExpiresWhileItWaits) {  // [MQTT-3.3.2-5], [MQTT-3.3
   }
 }
 
-TEST(HeavyMatching, AWillWaitsForItsClientsLastMessage) {
+class WillBehindMatching : public testing::Test {
+ protected:
+  void SetUp() override {
+    make_heavy(sim, load, "t");
+    peer.subscribe("t", {});
+    source.hello.will = mqtt::Publish{"t", "gone"};
+    source.publish("t", "here", 0);
+    source.hang_up();
+  }
+
   Simulation sim;
-  Peer load(sim, "load"), source(sim, "source"), peer(sim, "peer");
-  make_heavy(sim, load, "t");
-  peer.subscribe("t", {});
-  source.hello.will = mqtt::Publish{"t", "gone"};
-  source.publish("t", "here", 0);
-  source.hang_up();
+  Peer load{sim, "load"}, source{sim, "source"}, peer{sim, "peer"};
+};
+
+TEST_F(WillBehindMatching, WaitsForItsClientsLastMessage) {
   EXPECT_THAT(peer.take(), ElementsAre("here", "gone"));
 }
 
-TEST(HeavyMatching, AWaitingWillIsPublishedOnceWhenTheServerStops) {
-  Simulation sim;
-  Peer load(sim, "load"), source(sim, "source"), peer(sim, "peer");
-  make_heavy(sim, load, "t");
-  peer.subscribe("t", {});
-  source.hello.will = mqtt::Publish{"t", "gone"};
-  source.publish("t", "here", 0);
-  source.write();
-  source.hang_up();
+TEST_F(WillBehindMatching, IsPublishedOnceWhenTheServerStops) {
   ASSERT_EQ(sim.state().jobs.lines.at("t").size(), 2U);
   abandon_jobs(sim.state());
   EXPECT_THAT(peer.take(), ElementsAre("gone"));

@@ -36,7 +36,6 @@ Result<NodeSocket> NodeSocket::open(const std::string& interface, std::uint16_t 
   if (!ready)
     return fail("cannot use UDP port {} on the fabric's interface '{}': {}", port, interface,
                 std::generic_category().message(errno));
-  // Without privileges, net.core.rmem_max caps it.
   net::set_receive_buffer(fd, kBufferBytes);
   net::set_option(fd, SOL_SOCKET, SO_SNDBUF, kBufferBytes);
   return made;
